@@ -110,6 +110,7 @@ test(
     'test-ops',
     'ops/bad_rows_test.cpp',
     has_server ? 'ops/cache_test.cpp' : [],
+    has_stores ? 'ops/disk_damage_test.cpp' : [],
     has_images ? 'ops/image_test.cpp' : [],
     'ops/pipeline_test.cpp',
     'ops/sampler_test.cpp',

@@ -1,11 +1,11 @@
 #include "feed/options.hpp"
 
 #include <CLI/CLI.hpp>
-#include <charconv>
-#include <cmath>
 #include <limits>
-#include <regex>
 #include <string_view>
+
+#include "ops/device.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::feed {
 namespace {
@@ -13,13 +13,12 @@ namespace {
 // Decimal only. Left to itself, CLI11 reads 010 as 8, and a seed of -1 as 2^64 - 1.
 template <class Number>
 Number number(const std::string& option, std::string_view text, Number least, Number most) {
-  Number value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < least || value > most) {
+  const std::optional<Number> value = ops::whole_number<Number>(text);
+  if (!value || *value < least || *value > most) {
     throw CLI::ValidationError(option, "'" + std::string(text) + "' is not a whole number from " +
                                            std::to_string(least) + " to " + std::to_string(most));
   }
-  return value;
+  return *value;
 }
 
 // `value` is a number, or an optional one.
@@ -48,18 +47,17 @@ void add_choice(CLI::App& app, const std::string& option, Value& value,
       ->default_str(choices[0]);
 }
 
-// K, M, G and T are powers of 1024, with or without "iB" or "B".
-std::uint64_t bytes_in(const std::string& text) {
-  static const std::regex form(R"((\d{1,15}(?:\.\d+)?) ?(?:([KMGT])i?)?B?)", std::regex::icase);
-  std::smatch parts;
-  if (std::regex_match(text, parts, form)) {
-    const std::size_t power =
-        parts[2].matched ? std::string_view("kmgtKMGT").find(*parts[2].first) % 4 + 1 : 0;
-    if (const double bytes = std::ldexp(std::stod(parts[1]), 10 * static_cast<int>(power));
-        bytes < 0x1p60)
-      return static_cast<std::uint64_t>(bytes);
-  }
-  throw CLI::ValidationError("--cache-size", "'" + text + "' is not a size such as 500M or 1.5GiB");
+template <class Value, class Parse>
+CLI::Option* add_parsed(CLI::App& app, const std::string& option, Value& value, Parse parse,
+                        const std::string& help) {
+  const auto set = [&value, option, parse](const std::string& text) {
+    try {
+      value = parse(text);
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError(option, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(option, set, help);
 }
 
 ops::Classes classes_of(const std::vector<std::string>& entries) {
@@ -96,16 +94,6 @@ void find_shard(Options& options) {
   }
 }
 
-std::optional<int> gpu_of(std::string_view device) {
-  constexpr std::string_view numbered = "cuda:";
-  if (device == "cpu") return std::nullopt;
-  if (device == "cuda") return 0;
-  if (device.starts_with(numbered))
-    return number("--device", device.substr(numbered.size()), 0, 9999);
-  throw CLI::ValidationError("--device",
-                             "'" + std::string(device) + "' is not cpu, cuda or cuda:N");
-}
-
 }  // namespace
 
 std::optional<Options> parse_options(int argc, const char* const* argv) {
@@ -114,7 +102,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   ops::LoaderOptions& loader = options.loader;
   std::optional<std::string> path;
   std::vector<std::string> classes;
-  std::string device = "cpu";
+  ops::Device device;
   std::string shard = "0/1";
   auto shard_mode = ops::Shard::Mode::exact;
   ops::CachePlace cache;
@@ -158,8 +146,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   add_number(app, "--epochs", options.run.epochs, "Passes over the data");
   add_number(app, "--workers", options.run.workers, "Loading threads; by default, the usable cores",
              1, most_workers);
-  app.add_option("--device", device, "Where batches go: cpu, cuda or cuda:N")
-      ->capture_default_str();
+  add_parsed(app, "--device", device, ops::Device::parse, "Where batches go: cpu, cuda or cuda:N")
+      ->default_str("cpu");
   app.add_option("--state", options.state, "Go on from this file, and save to it after each batch")
       ->type_name("FILE");
   add_number(app, "--stop-after", options.stop_after, "Stop after this many batches");
@@ -168,9 +156,9 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   CLI::Option* const cache_option =
       app.add_option("--cache", cache.where, "Decode each image once, and keep it here")
           ->type_name("memory|DIR|valkey://HOST:PORT");
-  app.add_option_function<std::string>(
-         "--cache-size", [&](const std::string& text) { cache.budget = bytes_in(text); },
-         "What it may hold, such as 500M or 1.5GiB; memory spills beyond it, by default at 1GiB")
+  add_parsed(
+      app, "--cache-size", cache.budget, ops::CachePlace::parse_budget,
+      "What it may hold, such as 500M or 1.5GiB; memory spills beyond it, by default at 1GiB")
       ->type_name("SIZE");
   app.add_flag("--list-caches", options.list_caches, "List the caches there, and stop")
       ->needs(cache_option);
@@ -204,7 +192,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
     loader.shard = ops::Shard::parse(shard);
   }
   loader.shard.mode = shard_mode;
-  options.gpu = gpu_of(device);
+  if (device.is_cuda) options.gpu = device.index.value_or(0);
   return options;
 }
 

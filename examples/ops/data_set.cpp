@@ -65,7 +65,7 @@ RowStore open_cache(const DataOptions& options, const std::string& data,
   Digest key;
   add_text(key, data + ", " + form);
   const std::string name = options.path ? fs::absolute(*options.path).string() : "generated images";
-  return options.cache.value_or(CachePlace()).open(CacheKey::parse(key.hex()), name + ", " + form);
+  return options.cache.value_or(CachePlace()).open({key.value()}, name + ", " + form);
 }
 
 // What comes before the save-point, and what after.

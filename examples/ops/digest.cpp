@@ -2,11 +2,10 @@
 
 #include <xxhash.h>
 
-#include <iomanip>
 #include <numeric>
-#include <sstream>
 
 #include "ops/random.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -18,11 +17,10 @@ void Digest::add(std::size_t column, std::span<const std::byte> bytes, std::size
   }
 }
 
-std::string Digest::hex() const {
-  std::ostringstream text;
-  text << std::hex << std::setfill('0') << std::setw(16)
-       << std::accumulate(chains.begin(), chains.end(), std::uint64_t{0}, mix);
-  return text.str();
+std::uint64_t Digest::value() const noexcept {
+  return std::accumulate(chains.begin(), chains.end(), std::uint64_t{0}, mix);
 }
+
+std::string Digest::hex() const { return hexadecimal(value()); }
 
 }  // namespace penstock::ops

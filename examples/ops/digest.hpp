@@ -15,7 +15,9 @@ namespace penstock::ops {
 struct Digest {
   void add(std::size_t column, std::span<const std::byte> bytes, std::size_t rows = 1);
 
-  /// 16 hexadecimal digits.
+  std::uint64_t value() const noexcept;
+
+  /// The value in 16 hexadecimal digits.
   std::string hex() const;
 
   std::vector<std::uint64_t> chains;

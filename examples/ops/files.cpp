@@ -19,9 +19,9 @@ Descriptor::~Descriptor() {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-bool has_room(const std::filesystem::path& folder, std::uint64_t bytes) {
+std::uint64_t spare_room(const std::filesystem::path& folder) {
   const std::filesystem::space_info disk = std::filesystem::space(folder);
-  return disk.available >= bytes + std::min<std::uint64_t>(disk.capacity / 20, 1U << 30U);
+  return disk.available - std::min({disk.available, disk.capacity / 20, std::uintmax_t{1} << 30U});
 }
 
 Tensor read_file(const char* path, std::size_t most) {

@@ -22,8 +22,8 @@ struct Descriptor {
 /// errno, in words.
 std::string last_error();
 
-/// Whether the folder's disk would still have 5% or 1 GiB free, whichever is less.
-bool has_room(const std::filesystem::path& folder, std::uint64_t bytes);
+/// The bytes that the folder's disk can take and still have 5% or 1 GiB free, whichever is less.
+std::uint64_t spare_room(const std::filesystem::path& folder);
 
 inline constexpr std::size_t largest_file = std::size_t{1} << 30U;
 

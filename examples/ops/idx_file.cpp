@@ -1,15 +1,12 @@
 #include "ops/idx_file.hpp"
 
-#include <zlib.h>
-
 #include <array>
-#include <cerrno>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "ops/data_error.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -21,44 +18,16 @@ bool is_idx_type(std::uint32_t type) {
   return type == 0x08 || type == 0x09 || (type >= 0x0B && type <= 0x0E);
 }
 
-std::string hex(std::uint32_t number) {
-  std::array<char, 11> text{};
-  (void)std::snprintf(text.data(), text.size(), "0x%08x", number);
-  return text.data();
-}
-
-std::string last_system_error() { return std::generic_category().message(errno); }
-
 }  // namespace
 
-void IdxFile::Close::operator()(gzFile_s* file) const noexcept { gzclose(file); }
-
-IdxFile::IdxFile(std::filesystem::path path) : path_(std::move(path)) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(path_, error))
-    throw DataError(path_, error ? error.message() : "not a regular file");
-  file_.reset(gzopen(path_.string().c_str(), "rb"));
-  if (!file_) throw DataError(path_, last_system_error());
-  gzbuffer(file_.get(), 1U << 17U);
+IdxFile::IdxFile(std::filesystem::path path) : path_(std::move(path)), file_(path_) {
   read_header();
-}
-
-std::size_t IdxFile::read_some(std::span<std::byte> out) {
-  const std::size_t count = gzfread(out.data(), 1, out.size(), file_.get());
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  if (error == Z_ERRNO) throw DataError(path_, last_system_error());
-  if (error == Z_BUF_ERROR)
-    throw DataError(path_, "the file is too short: its gzip data is cut off");
-  if (error != Z_OK)
-    throw DataError(path_, std::string("its gzip data is damaged: ") + zError(error));
-  return count;
 }
 
 void IdxFile::read_header() {
   const auto read_number = [this] {
     std::array<std::byte, 4> bytes{};
-    if (read_some(bytes) != bytes.size())
+    if (file_.read(bytes) != bytes.size())
       throw DataError(path_, "the file is too short for an IDX header");
     std::uint32_t number = 0;
     for (const std::byte byte : bytes) number = number << 8U | std::to_integer<std::uint32_t>(byte);
@@ -70,12 +39,12 @@ void IdxFile::read_header() {
   const std::uint32_t rank = magic & 0xFFU;
   if (!is_idx_type(type) || rank == 0 || rank > Shape::max_rank) {
     throw DataError(path_,
-                    "wrong magic number " + hex(magic) +
+                    "wrong magic number 0x" + hexadecimal(magic, 8) +
                         (magic >> 16U == 0x1F8B ? ": it was gzipped twice" : ": not an IDX file"));
   }
   if (type != unsigned_bytes) {
-    throw DataError(
-        path_, "magic number " + hex(magic) + " names an element type other than unsigned byte");
+    throw DataError(path_, "magic number 0x" + hexadecimal(magic, 8) +
+                               " names an element type other than unsigned byte");
   }
 
   std::vector<std::int64_t> sizes;
@@ -88,8 +57,7 @@ void IdxFile::read_header() {
   }
   if (bytes == 0) throw DataError(path_, "the header's sizes, " + text + ", leave no data");
   const std::uintmax_t file_size = std::filesystem::file_size(path_);
-  if (bytes >
-      static_cast<double>(file_size) * (gzdirect(file_.get()) != 0 ? 1 : best_deflate_ratio)) {
+  if (bytes > static_cast<double>(file_size) * (file_.is_packed() ? best_deflate_ratio : 1)) {
     throw DataError(path_, "the file is too short, at " + std::to_string(file_size) +
                                " bytes, for the sizes in its header, " + text);
   }
@@ -100,12 +68,12 @@ Tensor IdxFile::read() {
   const std::string promised = std::to_string(shape_.elements());
   try {
     Tensor data(DataType::uint8, shape_);  // its pages are not touched until they are read into
-    if (const std::size_t count = read_some(data.mutable_bytes()); count != shape_.elements()) {
+    if (const std::size_t count = file_.read(data.mutable_bytes()); count != shape_.elements()) {
       throw DataError(path_, "the file is too short: it has " + std::to_string(count) + " of the " +
                                  promised + " bytes of data that its header promises");
     }
     // This also makes zlib reach the checksum.
-    if (std::array<std::byte, 1> more{}; read_some(more) != 0) {
+    if (std::array<std::byte, 1> more{}; file_.read(more) != 0) {
       throw DataError(path_, "the file has more than the " + promised +
                                  " bytes of data that its header promises");
     }

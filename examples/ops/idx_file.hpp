@@ -5,11 +5,9 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 
+#include "ops/gzip_file.hpp"
 #include "ops/tensor.hpp"
-
-struct gzFile_s;
 
 namespace penstock::ops {
 
@@ -23,15 +21,10 @@ class IdxFile {
   Tensor read();
 
  private:
-  struct Close {
-    void operator()(gzFile_s* file) const noexcept;
-  };
-
-  std::size_t read_some(std::span<std::byte> out);
   void read_header();
 
   std::filesystem::path path_;
-  std::unique_ptr<gzFile_s, Close> file_;
+  GzipFile file_;
   Shape shape_;
 };
 

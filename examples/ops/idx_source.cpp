@@ -9,6 +9,7 @@
 
 #include "ops/data_error.hpp"
 #include "ops/idx_file.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -24,9 +25,7 @@ struct IdxName {
 std::optional<IdxName> parse(const fs::path& file) {
   static const std::regex pattern(
       R"((|[^.].*)(images|labels)(?:[-._]idx\d)?(?:[-._]ubyte)?(\.gz)?)");
-  std::string name = file.filename().string();
-  for (char& letter : name)
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  const std::string name = lower_case(file.filename().string());
   // The pattern is too slow for a folder of a million photos.
   if (name.find("images") == std::string::npos && name.find("labels") == std::string::npos)
     return std::nullopt;

@@ -19,6 +19,7 @@ ops_sources = files(
   'digest.cpp',
   'files.cpp',
   'generated_source.cpp',
+  'gzip_file.cpp',
   'idx_file.cpp',
   'idx_source.cpp',
   'image/encoded_image.cpp',
@@ -67,7 +68,7 @@ lmdb_dep = meson.get_compiler('cpp').find_library('lmdb', required: stores_optio
 has_stores = hiredis_dep.found() and lmdb_dep.found()
 if has_stores
   ops_needs += [hiredis_dep, lmdb_dep]
-  ops_sources += files('cache/disk_store.cpp', 'cache/valkey.cpp', 'cache/valkey_store.cpp')
+  ops_sources += files('cache/disk_store.cpp', 'cache/lmdb_index.cpp', 'cache/valkey.cpp', 'cache/valkey_store.cpp')
 else
   ops_sources += files('cache/unavailable.cpp')
 endif

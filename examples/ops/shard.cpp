@@ -1,18 +1,14 @@
 #include "ops/shard.hpp"
 
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 namespace {
-
-bool read(std::string_view text, std::uint64_t& number) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size();
-}
 
 Shard valid(const Shard& shard) {
   if (shard.rank >= shard.world) {
@@ -25,14 +21,14 @@ Shard valid(const Shard& shard) {
 }  // namespace
 
 Shard Shard::parse(std::string_view text) {
-  Shard shard;
   const std::size_t slash = text.find('/');
-  if (slash == std::string_view::npos || !read(text.substr(0, slash), shard.rank) ||
-      !read(text.substr(slash + 1), shard.world)) {
+  const auto rank = whole_number<std::uint64_t>(text.substr(0, slash));
+  const auto world = whole_number<std::uint64_t>(text.substr(slash + 1));
+  if (slash == std::string_view::npos || !rank || !world) {
     throw std::invalid_argument("the shard '" + std::string(text) +
                                 "' is not RANK/WORLD, such as 0/8");
   }
-  return valid(shard);
+  return valid({*rank, *world});
 }
 
 std::optional<Shard> Shard::from_environment() {

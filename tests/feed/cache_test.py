@@ -1,5 +1,6 @@
 """--cache on each store, for folders and archives: results, staleness, crashes and damage."""
 
+import gzip
 import io
 import json
 import os
@@ -197,13 +198,23 @@ class ResultsTest(CacheCase):
         self.assert_refused(
             run(self.archive({}, links=[("x.jpg", tarfile.SYMTYPE, "y")])), "x.jpg", "target"
         )
-        for mode in ("w", "w:gz"):
-            archive = self.archive(self.files, mode=mode)
-            archive.write_bytes(archive.read_bytes()[:5000])
+        plain = self.archive(self.files).read_bytes()
+        with tarfile.open(self.scratch / "photos.tar") as archive:
+            between_files = archive.getmembers()[20].offset
+        stored = bytearray(gzip.compress(plain, 0))
+        stored[between_files - 600] ^= 1
+        for content, cause in (
+            (plain[:5000], "cannot read the archive"),
+            (plain[:between_files], "no end marker"),
+            (gzip.compress(plain[:between_files]), "no end marker"),
+            (gzip.compress(plain)[:5000], "cut off"),
+            (gzip.compress(plain)[:-4], "cut off"),
+            (stored, "gzip data is damaged"),
+        ):
+            archive = self.scratch / "photos.tar"
+            archive.write_bytes(content)
             for _ in range(2):
-                self.assert_refused(
-                    run(archive, "--cache", self.disk), archive, "cannot read the archive"
-                )
+                self.assert_refused(run(archive, "--cache", self.disk), archive, cause)
 
 
 class FaultsTest(CacheCase):
@@ -278,6 +289,11 @@ class FaultsTest(CacheCase):
             file.write_bytes(wreck(file.read_bytes()))
             self.assert_refused(run(self.data, "--cache", self.disk), "damaged", "remove it")
             self.empty(self.disk)
+
+    def test_an_unusable_spill_folder_is_not_taken_for_bad_rows(self):
+        options = ("--cache-size", 0, "--on-error", "skip")
+        result = run(self.data, *options, env=os.environ | {"TMPDIR": str(self.scratch / "no")})
+        self.assert_refused(result, "cannot spill", "TMPDIR")
 
     def test_a_full_disk(self):
         def limit_files():

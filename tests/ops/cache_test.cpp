@@ -1,5 +1,4 @@
 // One set of tests for every store, and the cache ops on each.
-#include <cstdlib>
 #include <numeric>
 
 #include "ops/cache/cache_op.hpp"
@@ -9,6 +8,7 @@
 #include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
 #include "ops/samplers.hpp"
+#include "ops/scratch_folder.hpp"
 #include "ops/valkey_server.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
@@ -30,20 +30,16 @@ class Place {
       : kind_(GENERATE(as<std::string>(), "memory", "spilling", "disk", "valkey")),
         budget_(budget) {
     UNSCOPED_INFO(kind_);
-    REQUIRE(mkdtemp(folder_.data()) != nullptr);
     if (kind_ == "valkey")
       Valkey(server_.emplace().url())
           .run({"CONFIG", "SET", "maxmemory", std::to_string(budget + 2'000'000)});
-    memory_ = kind_ == "spilling" && budget == roomy ? memory_store(1000, folder_)
+    memory_ = kind_ == "spilling" && budget == roomy ? memory_store(1000, folder_.path)
                                                      : memory_store(budget, std::nullopt);
   }
-  Place(const Place&) = delete;
-  Place& operator=(const Place&) = delete;
-  ~Place() { std::filesystem::remove_all(folder_); }
 
   RowStore open() const {
     return {server_           ? valkey_store(server_->url(), key, 400ms)
-            : kind_ == "disk" ? disk_store(folder_, key, budget_)
+            : kind_ == "disk" ? disk_store(folder_.path, key, budget_)
                               : memory_,
             key};
   }
@@ -51,7 +47,7 @@ class Place {
  private:
   std::string kind_;
   std::uint64_t budget_;
-  std::string folder_ = (std::filesystem::temp_directory_path() / "penstock-XXXXXX").string();
+  test::ScratchFolder folder_;
   std::optional<test::ValkeyServer> server_;
   std::shared_ptr<Store> memory_;
 };

@@ -1,12 +1,14 @@
 #include "ops/cache/cache_place.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
 #include <stdexcept>
 
 #include "ops/cache/disk_store.hpp"
 #include "ops/cache/memory_store.hpp"
 #include "ops/cache/valkey_store.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -42,6 +44,20 @@ std::string description_of(const CachePlace& place, CacheKey key) {
 }
 
 }  // namespace
+
+std::uint64_t CachePlace::parse_budget(const std::string& text) {
+  double bytes = -1;
+  const char* const end =
+      std::from_chars(text.data(), text.data() + text.size(), bytes, std::chars_format::fixed).ptr;
+  const std::string unit = lower_case(end + (*end == ' ' ? 1 : 0));
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    const bool is_it =
+        unit == prefix || unit == prefix + 'b' || (!prefix.empty() && unit == prefix + "ib");
+    if (is_it && bytes >= 0 && bytes < 0x1p60) return static_cast<std::uint64_t>(bytes);
+    bytes *= 1024;
+  }
+  throw std::invalid_argument("the cache's size '" + text + "' is not one such as 500M or 1.5GiB");
+}
 
 RowStore CachePlace::open(CacheKey key, const std::string& description) const {
   RowStore rows = connect(*this, key);

@@ -18,6 +18,10 @@ struct CacheListing {
 struct CachePlace {
   static constexpr std::uint64_t default_memory = std::uint64_t{1} << 30U;
 
+  /// From such as "500M" or "1.5GiB". K, M, G and T are powers of 1024, with or without "iB" or
+  /// "B".
+  static std::uint64_t parse_budget(const std::string& text);
+
   /// Opens or creates the cache with this key. `description` is for list().
   RowStore open(CacheKey key, const std::string& description) const;
 

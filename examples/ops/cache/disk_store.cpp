@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <lmdb.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -10,6 +11,7 @@
 #include <mutex>
 #include <penstock/wait_post.hpp>
 
+#include "ops/cache/lmdb_index.hpp"
 #include "ops/files.hpp"
 
 namespace penstock::ops {
@@ -49,12 +51,18 @@ class Environment {
     check(mdb_env_set_mapsize(
         env, std::min(fs::space(folder).capacity / gib + 1, std::uint64_t{16'384}) * gib));
     check(mdb_env_set_maxreaders(env, 32'768));
+    const Descriptor data(open_or_throw(folder / "data.mdb", O_RDONLY | O_CREAT));
+    inspect([&] { (void)LmdbHeads(data.number); });
     // A power cut may undo the last commit, but leaves the rest whole.
     check(mdb_env_open(env, folder.c_str(), MDB_NOTLS | MDB_NOMETASYNC, 0666));
     check(mdb_reader_check(env, nullptr));
-    if (const std::uint64_t needed = bytes(); fs::file_size(folder / "data.mdb") < needed)
-      throw damage(folder, "its file is cut short");
-    Transaction opening = begin(MDB_RDONLY);
+    Transaction no_commits = begin(0);
+    const Transaction opening = begin(MDB_RDONLY);
+    inspect([&] {
+      const LmdbHeads heads(data.number);
+      no_commits.reset();
+      heads.check_trees(mdb_txn_id(opening.get()));
+    });
     check(mdb_dbi_open(opening.get(), nullptr, 0, &table));
   }
 
@@ -81,6 +89,15 @@ class Environment {
     if (code != MDB_SUCCESS) throw failure(folder, mdb_strerror(code));
   }
 
+  template <class Checks>
+  void inspect(Checks checks) const {
+    try {
+      checks();
+    } catch (const IndexDamage& sign) {
+      throw damage(folder, sign.what());
+    }
+  }
+
   const fs::path folder;
   MDB_dbi table = 0;
 
@@ -89,17 +106,18 @@ class Environment {
   std::unique_ptr<MDB_env, decltype(&mdb_env_close)> env_{nullptr, mdb_env_close};
 };
 
-// LMDB's locks break if a process opens a folder twice.
+// LMDB's locks break if a process opens a folder twice, or uses what its parent opened.
 std::shared_ptr<const Environment> share(const fs::path& folder) {
   struct Registry {
     std::mutex mutex;
-    std::map<fs::path, std::shared_ptr<const Environment>> open;
+    std::map<std::pair<pid_t, fs::path>, std::shared_ptr<const Environment>> open;
   };
   static const auto registry = std::make_shared<Registry>();
   std::unique_lock lock(registry->mutex);
-  auto found = registry->open.find(folder);
+  const std::pair key(::getpid(), folder);
+  auto found = registry->open.find(key);
   if (found == registry->open.end())
-    found = registry->open.emplace(folder, std::make_shared<Environment>(folder)).first;
+    found = registry->open.emplace(key, std::make_shared<Environment>(folder)).first;
   auto counted = found->second;
   lock.unlock();
   const Environment* const environment = counted.get();
@@ -131,24 +149,22 @@ class DiskStore final : public Store {
     };
     const auto reading = std::make_shared<Reading>(Reading{env_, env_->begin(MDB_RDONLY)});
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-      MDB_val value{};
-      const int code =
-          mdb_get(reading->transaction.get(), env_->table, Key(numbers[i]).get(), &value);
-      if (code == MDB_NOTFOUND) continue;
-      env_->check(code);
-      found(i, {static_cast<const std::byte*>(value.mv_data), value.mv_size}, reading);
+      if (const auto bytes = find(reading->transaction, numbers[i])) found(i, *bytes, reading);
     }
   }
 
   bool put(std::span<const Entry> entries) override {
     Environment::Transaction writing = env_->begin(0);
-    const std::uint64_t before = env_->bytes();
-    std::uint64_t added = 0;
+    std::uint64_t room =
+        std::min(budget_ - std::min(budget_, env_->bytes()), spare_room(env_->folder));
     std::size_t stored = 0;
-    for (; stored < entries.size(); ++stored) {
+    for (; stored < entries.size() && entries[stored].bytes.size() <= room; ++stored) {
       const auto& [number, bytes] = entries[stored];
-      added += bytes.size();
-      if (before + added > budget_ || !has_room(env_->folder, added)) break;
+      if (const auto old = find(writing, number)) {
+        if (std::ranges::equal(*old, bytes)) continue;
+        env_->inspect([&] { check_lmdb_value(*old); });
+      }
+      room -= bytes.size();
       MDB_val value{bytes.size(), const_cast<std::byte*>(bytes.data())};
       if (!fits(mdb_put(writing.get(), env_->table, Key(number).get(), &value, 0))) return false;
     }
@@ -157,9 +173,10 @@ class DiskStore final : public Store {
 
   void erase(std::uint64_t number) override {
     Environment::Transaction writing = env_->begin(0);
-    const int code = mdb_del(writing.get(), env_->table, Key(number).get(), nullptr);
-    if (code == MDB_NOTFOUND) return;
-    env_->check(code);
+    const auto old = find(writing, number);
+    if (!old) return;
+    env_->inspect([&] { check_lmdb_value(*old); });
+    env_->check(mdb_del(writing.get(), env_->table, Key(number).get(), nullptr));
     env_->check(mdb_txn_commit(writing.release()));
   }
 
@@ -179,6 +196,15 @@ class DiskStore final : public Store {
   std::string name() const override { return env_->folder.string(); }
 
  private:
+  std::optional<Bytes> find(const Environment::Transaction& transaction,
+                            std::uint64_t number) const {
+    MDB_val value{};
+    const int code = mdb_get(transaction.get(), env_->table, Key(number).get(), &value);
+    if (code == MDB_NOTFOUND) return std::nullopt;
+    env_->check(code);
+    return Bytes(static_cast<const std::byte*>(value.mv_data), value.mv_size);
+  }
+
   // LMDB reports a write that a full disk cut short as EIO.
   bool fits(int code) const {
     if (code == ENOSPC || code == EDQUOT || code == EFBIG || code == EIO || code == MDB_MAP_FULL)

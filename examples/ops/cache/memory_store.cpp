@@ -10,7 +10,6 @@
 #include <penstock/queue.hpp>
 #include <unordered_map>
 
-#include "ops/data_error.hpp"
 #include "ops/files.hpp"
 #include "ops/tensor.hpp"
 
@@ -100,7 +99,7 @@ class MemoryStore final : public Store {
     }
     if (!spill_folder_) return std::nullopt;
     if (spill_.number < 0) open_spill(*spill_folder_);
-    if (!has_room(*spill_folder_, size) ||
+    if (spare_room(*spill_folder_) < size ||
         ::pwrite(spill_.number, bytes.data(), bytes.size(), static_cast<off_t>(spilled_)) !=
             std::ssize(bytes)) {
       return std::nullopt;
@@ -111,8 +110,9 @@ class MemoryStore final : public Store {
   void open_spill(const std::filesystem::path& folder) {
     std::string path = (folder / "penstock-spill-XXXXXX").string();
     spill_.number = ::mkostemp(path.data(), O_CLOEXEC);
-    if (spill_.number < 0)
-      throw DataError(folder, "the cache cannot spill here (set TMPDIR): " + last_error());
+    if (spill_.number < 0)  // not a DataError: a run that skips bad rows must not pass over this
+      throw std::runtime_error("the cache cannot spill to " + folder.string() +
+                               " (set TMPDIR): " + last_error());
     ::unlink(path.c_str());
   }
 

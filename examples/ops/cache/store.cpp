@@ -1,9 +1,8 @@
 #include "ops/cache/store.hpp"
 
-#include <charconv>
-#include <iomanip>
-#include <sstream>
 #include <stdexcept>
+
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -19,16 +18,11 @@ std::string CacheKey::label() const { return std::string(cache_label_prefix) + h
 
 std::optional<CacheKey> CacheKey::from_label(std::string_view label) {
   if (!label.starts_with(cache_label_prefix)) return std::nullopt;
-  CacheKey key;
-  std::from_chars(label.data() + cache_label_prefix.size(), label.data() + label.size(), key.hash,
-                  16);
+  const CacheKey key{
+      whole_number<std::uint64_t>(label.substr(cache_label_prefix.size()), 16).value_or(0)};
   return key.label() == label ? std::optional(key) : std::nullopt;
 }
 
-std::string CacheKey::hex() const {
-  std::ostringstream text;
-  text << std::hex << std::setfill('0') << std::setw(16) << hash;
-  return text.str();
-}
+std::string CacheKey::hex() const { return hexadecimal(hash); }
 
 }  // namespace penstock::ops

@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 namespace {
 
@@ -52,10 +54,7 @@ std::string_view image_format(std::span<const std::byte> start) noexcept {
 NameSays judge_name(std::string_view file_name) {
   const std::size_t dot = file_name.rfind('.');
   if (dot == std::string_view::npos) return NameSays::nothing;
-  std::string extension = std::string(file_name.substr(dot)) + '.';
-  for (char& letter : extension) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  const std::string extension = lower_case(std::string(file_name.substr(dot))) + '.';
   if (extensions.find(extension) != std::string_view::npos) return NameSays::image;
   // What follows the dot in "scan 1.5" or "a.jpg?w=640" is no extension.
   const bool is_one = extension.size() <= 9 && extension[1] >= 'a' && extension[1] <= 'z' &&

@@ -58,8 +58,7 @@ void require(bool worked) {
   throw std::runtime_error(std::string("zimg: ") + message.data());
 }
 
-template <class Out>
-void run(const zimg_filter_graph& filter, const Sample* in, std::size_t in_stride, Out* out,
+void run(const zimg_filter_graph& filter, const Sample* in, std::size_t in_stride, Sample* out,
          std::size_t out_stride, void* scratch) {
   zimg_image_buffer_const from{ZIMG_API_VERSION, {}};
   zimg_image_buffer to{ZIMG_API_VERSION, {}};
@@ -108,7 +107,10 @@ Resizer::Resizer(std::size_t side) : side_(side) {
 }
 
 Resizer::Filter Resizer::filter_for(const Pass& pass) const {
-  if (const std::lock_guard lock(mutex_); filters_.contains(pass)) return filters_[pass];
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto kept = filters_.find(pass); kept != filters_.end()) return kept->second;
+  }
 
   zimg_image_format from;
   zimg_image_format_default(&from, ZIMG_API_VERSION);

@@ -28,17 +28,27 @@ bool is_hidden_path(const fs::path& path) {
 }  // namespace
 
 TarStream::TarStream(fs::path path)
-    : path_(std::move(path)), archive_(archive_read_new(), archive_read_free) {
+    : path_(std::move(path)),
+      block_(std::size_t{1} << 18U),
+      archive_(archive_read_new(), archive_read_free) {
   if (!archive_) throw std::bad_alloc();
-  for (const auto support : {archive_read_support_format_tar, archive_read_support_filter_gzip,
-                             archive_read_support_filter_bzip2, archive_read_support_filter_xz,
-                             archive_read_support_filter_zstd, archive_read_support_filter_lz4}) {
+  for (const auto support : {archive_read_support_format_tar, archive_read_support_filter_bzip2,
+                             archive_read_support_filter_xz, archive_read_support_filter_zstd,
+                             archive_read_support_filter_lz4}) {
     support(archive_.get());
   }
   archive_read_set_options(archive_.get(), "tar:read_concatenated_archives");
-  if (archive_read_open_filename(archive_.get(), path_.c_str(), std::size_t{1} << 18U) !=
-      ARCHIVE_OK)
-    fail();
+  const auto read = [](archive*, void* stream, const void** block) -> la_ssize_t {
+    TarStream& self = *static_cast<TarStream*>(stream);
+    try {
+      *block = self.block_.data();
+      return static_cast<la_ssize_t>(self.file_.read(self.block_));
+    } catch (...) {
+      self.read_error_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  };
+  if (archive_read_open(archive_.get(), this, nullptr, read, nullptr) != ARCHIVE_OK) fail();
 }
 
 bool TarStream::is_archive(const fs::path& path) {
@@ -52,6 +62,7 @@ bool TarStream::is_archive(const fs::path& path) {
 }
 
 void TarStream::fail() const {
+  if (read_error_) std::rethrow_exception(read_error_);
   const char* const cause = archive_error_string(archive_.get());
   throw DataError(path_, std::string("cannot read the archive: ") +
                              (cause != nullptr ? cause : "it is damaged"));
@@ -61,7 +72,14 @@ bool TarStream::next(TensorRow& row, std::string& name) {
   for (;;) {
     archive_entry* entry = nullptr;
     const int code = archive_read_next_header(archive_.get(), &entry);
-    if (code == ARCHIVE_EOF) return false;
+    if (code == ARCHIVE_EOF) {
+      if (read_error_) fail();
+      if (archive_filter_bytes(archive_.get(), 0) != archive_read_header_position(archive_.get()))
+        return false;
+      throw DataError(
+          path_,
+          "cannot read the archive: it has no end marker, so it was cut short or never closed");
+    }
     // It warns of a name that the locale cannot spell, and then gives its bytes.
     if ((code != ARCHIVE_OK && code != ARCHIVE_WARN) || archive_entry_pathname(entry) == nullptr)
       fail();

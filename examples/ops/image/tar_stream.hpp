@@ -4,9 +4,12 @@
 // a NUL and its target's path. A fault in the archive is a DataError.
 #pragma once
 
+#include <exception>
 #include <filesystem>
 #include <memory>
+#include <vector>
 
+#include "ops/gzip_file.hpp"
 #include "ops/stream.hpp"
 
 struct archive;
@@ -16,6 +19,8 @@ namespace penstock::ops {
 class TarStream final : public Stream {
  public:
   explicit TarStream(std::filesystem::path path);
+  TarStream(const TarStream&) = delete;
+  TarStream& operator=(const TarStream&) = delete;
 
   /// By its content or, so that a damaged one is reported as that, its name.
   static bool is_archive(const std::filesystem::path& path);
@@ -32,6 +37,9 @@ class TarStream final : public Stream {
   [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
+  GzipFile file_{path_};  // libarchive's own gzip reader ignores the checksum
+  std::vector<std::byte> block_;
+  std::exception_ptr read_error_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

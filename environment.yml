@@ -1,4 +1,4 @@
-# What ./dev installs into .env/. The C++ compiler is the system's.
+# What ./dev installs into .envs/penstock/. The C++ compiler is the system's.
 name: penstock
 channels:
   - conda-forge
@@ -6,6 +6,7 @@ dependencies:
   - meson>=1.3
   - ninja
   - pkg-config
+  - cmake
   - catch2>=3
   - benchmark
   - cli11
@@ -20,6 +21,10 @@ dependencies:
   - libarchive
   - lmdb
   - libhiredis>=1.3
+  - python=3.12
+  - pybind11>=3
+  - dlpack>=1
   - valkey-server # for the tests
   - pillow # for the tests
-  - numpy
+  - pytest
+  - numpy>=2

@@ -34,15 +34,19 @@ if top
     language: 'cpp',
   )
   # Only the example and the benchmark that have kernels need nvcc.
-  has_nvcc = cuda_dep.found() and add_languages('cuda', required: get_option('cuda'), native: false)
+  wants_nvcc = cuda_dep.found() and not (get_option('tests').disabled() and get_option('benchmarks').disabled())
+  has_nvcc = wants_nvcc and add_languages('cuda', required: get_option('cuda'), native: false)
   nvcc_options = {'cuda_args': ['-std=c++20'], 'override_options': ['warning_level=2']}
   install_subdir('include/penstock', install_dir: get_option('includedir'))
 endif
 
 subdir('examples/ops')
 subdir('examples/feed')
+subdir('examples/python')
 if top
-  subdir('examples/basics')
+  if not get_option('tests').disabled()
+    subdir('examples/basics')
+  endif
   subdir('tests')
   subdir('bench')
 endif

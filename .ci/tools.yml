@@ -1,5 +1,5 @@
 # The formatters and linters that .ci/lint runs. Pinned, since their verdicts change by version.
-name: penstock-lint
+name: lint
 channels:
   - conda-forge
 dependencies:
@@ -7,4 +7,6 @@ dependencies:
   - clang-tools=22.1.0
   - ruff=0.16.9
   - mypy=2.3.0
+  - numpy # for its types
+  - actionlint
   - shellcheck=0.11.0

@@ -38,6 +38,7 @@ int main(int argc, char** argv) {
   bench::add_data_queue_contests();
 #ifdef HAVE_OPS
   bench::add_feed_contests();
+  bench::add_stub_contests();
 #endif
   return bench::run_contests(argc, argv);
 }

@@ -87,7 +87,7 @@ executable(
   'lib/wait_post_bench.cpp',
   'lib/waiting_bench.cpp',
   'main.cpp',
-  ops_dep.found() ? files('ops/feed_bench.cpp') : [],
+  ops_dep.found() ? files('ops/feed_bench.cpp', 'ops/stub_bench.cpp') : [],
   cpp_args: flags + (ops_dep.found() ? ['-DHAVE_OPS'] : []),
   dependencies: [contest_dep] + peers + (ops_dep.found() ? [ops_dep] : []),
   build_by_default: false,

@@ -1,6 +1,6 @@
 # The peers that "./dev bench" installs into .peers/. conda-forge lacks three more, which Debian has
 # as libconcurrentqueue-dev, libreaderwriterqueue-dev and libatomic-queue-dev.
-name: penstock-peers
+name: peers
 channels:
   - conda-forge
 dependencies:

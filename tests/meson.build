@@ -67,16 +67,23 @@ soak = executable('soak-test', 'soak/soak.cpp', link_with: traffic, dependencies
 test('soak', soak, args: ['0.05', '1'], timeout: 5 * minutes)
 
 cuda_rig = '-DPENSTOCK_TEST_RIG="cuda/cuda_rig.hpp"'
+has_dlpack = ops_dep.found() and dlpack_dep.found()
+dlpack_test = has_dlpack ? files('cuda/dlpack_test.cpp') : []
+dlpack_needs = has_dlpack ? [ops_dep, dlpack_dep] : []
+simulated_cuda_dep = declare_dependency(
+  link_with: static_library('simulated-cuda', 'cuda/sim/runtime.cpp', include_directories: 'cuda/sim'),
+  include_directories: 'cuda/sim',
+  dependencies: penstock_dep,
+)
 simulated = executable(
   'test-cuda-simulated',
   conformance,
   'cuda/faults_test.cpp',
-  'cuda/sim/runtime.cpp',
+  dlpack_test,
   'cuda/simulated.cpp',
   'cuda/streams_test.cpp',
   cpp_args: cuda_rig,
-  include_directories: 'cuda/sim',
-  dependencies: [penstock_dep, catch_main_dep],
+  dependencies: [simulated_cuda_dep, dlpack_needs, catch_main_dep],
 )
 test('cuda-simulated', simulated, timeout: 5 * minutes)
 test(
@@ -95,10 +102,11 @@ test(
   executable(
     'test-cuda-gpu',
     conformance,
+    dlpack_test,
     'cuda/real.cpp',
     'cuda/streams_test.cpp',
     cpp_args: cuda_rig,
-    dependencies: [penstock_cuda_dep, catch_dep],
+    dependencies: [penstock_cuda_dep, dlpack_needs, catch_dep],
   ),
   timeout: 5 * minutes,
 )
@@ -112,9 +120,11 @@ test(
     has_server ? 'ops/cache_test.cpp' : [],
     has_stores ? 'ops/disk_damage_test.cpp' : [],
     has_images ? 'ops/image_test.cpp' : [],
+    'ops/executor_test.cpp',
     'ops/pipeline_test.cpp',
     'ops/sampler_test.cpp',
     'ops/samplers_test.cpp',
+    'ops/stub_test.cpp',
     'ops/tensor_test.cpp',
     dependencies: [ops_dep, ops_needs, catch_main_dep],
   ),
@@ -144,4 +154,5 @@ foreach name, program : basics
 endforeach
 test('docs', python, args: [files('docs_test.py'), programs], timeout: 5 * minutes)
 
+subdir('python')
 subdir('model')

@@ -11,5 +11,6 @@ void add_connector_contests();
 void add_wait_post_contests();
 void add_data_queue_contests();
 void add_feed_contests();
+void add_stub_contests();
 
 }  // namespace penstock::bench

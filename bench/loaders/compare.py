@@ -23,6 +23,7 @@ ENVIRONMENTS = {
     "DALI": "dali",
     "MindSpore": "mindspore",
 }
+FASHION = "/usr/share/datasets/fashion-mnist"
 CORES = len(os.sched_getaffinity(0))
 
 Measure = Callable[[], float]
@@ -39,6 +40,14 @@ def number_from(*command: object) -> float:
     return float(output_of(*command)[-1])
 
 
+def python_in(environment: str) -> Path:
+    here = Path(__file__).parent
+    (prefix,) = output_of(
+        here.parents[1] / "dev", "environment", here / f"environments/{environment}.yml"
+    )
+    return Path(prefix, "bin/python")
+
+
 def feed(build: Path, *arguments: object, epochs: slice = slice(1, 4)) -> float:
     """Rows a second over these epochs."""
     command = [build / "examples/feed/penstock-feed", *arguments, "--json", "--epochs", epochs.stop]
@@ -46,8 +55,8 @@ def feed(build: Path, *arguments: object, epochs: slice = slice(1, 4)) -> float:
     return float(sum(line["rows"] for line in lines) / sum(line["seconds"] for line in lines))
 
 
-def peer_at_its_best(name: str, environments: Path, folder: Path, transform: str) -> Measure:
-    python = environments / ENVIRONMENTS[name] / "bin/python"
+def peer_at_its_best(name: str, folder: Path, transform: str) -> Measure:
+    python = python_in(ENVIRONMENTS[name])
     run = partial(
         number_from, python, Path(__file__).with_name("peers.py"), name, folder, transform
     )
@@ -93,10 +102,10 @@ def valkey_benchmark(port: int, keys: int) -> float:
     )
 
 
-def compare_caches(build: Path, environments: Path, folder: Path, turns: int) -> None:
+def compare_caches(build: Path, folder: Path, turns: int) -> None:
     def tensorflow(name: str) -> dict[str, Measure]:
         python, script = (
-            environments / "tensorflow/bin/python",
+            python_in("tensorflow"),
             Path(__file__).with_name("peers.py"),
         )
         return {name: partial(number_from, python, script, name, folder, "centre", CORES)}
@@ -132,23 +141,51 @@ def compare_caches(build: Path, environments: Path, folder: Path, turns: int) ->
         contest("from Valkey", warm(server, 20), {"valkey-benchmark": limit}, turns)
 
 
+def compare_python(build: Path, folder: Path, turns: int) -> None:
+    os.environ["PYTHONPATH"] = str(build / "examples/python")
+    script = Path(__file__).with_name("python_loops.py")
+    loop = partial(number_from, python_in("torch"), script)
+
+    for flags in ([], ["--augment"], ["--cache", "memory"]):
+        epochs = slice(1, 60 if "--cache" in flags else 3)
+        others: dict[str, Measure] = {
+            "penstock-feed": partial(feed, build, folder, *flags, epochs=epochs)
+        }
+        contest(
+            " ".join(["photos", *flags]), partial(loop, "Penstock", folder, *flags), others, turns
+        )
+    for batch in (256, 64):
+        flags = ["--normalize", "--batch", str(batch)]
+        others = {"penstock-feed": partial(feed, build, FASHION, *flags, epochs=slice(1, 100))}
+        for peer in ("DataLoader, torchvision", "DataLoader, tensors", "DataLoader, by batch"):
+            run = partial(loop, peer, FASHION, *flags, "--workers")
+            others[peer] = partial(run, max((0, CORES), key=run))
+        contest(
+            f"Fashion-MNIST, batches of {batch}",
+            partial(loop, "Penstock", FASHION, *flags),
+            others,
+            turns,
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    parser.add_argument("environments", type=Path)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--peers", nargs="*", default=list(ENVIRONMENTS), choices=ENVIRONMENTS)
     parser.add_argument("--caches", action="store_true", help="compare the caches instead")
+    parser.add_argument("--python", action="store_true", help="compare Python loops instead")
     options = parser.parse_args()
     build, folder = options.build, options.folder
+    if options.python:
+        return compare_python(build, folder, options.turns)
     if options.caches:
-        return compare_caches(build, options.environments, folder, options.turns)
+        return compare_caches(build, folder, options.turns)
 
     for transform, flags in (("centre", []), ("augment", ["--augment"])):
         others: dict[str, Measure] = {
-            name: peer_at_its_best(name, options.environments, folder, transform)
-            for name in options.peers
+            name: peer_at_its_best(name, folder, transform) for name in options.peers
         }
         others["the limit"] = partial(number_from, build / "bench/loader-limit", folder, transform)
         contest(transform, partial(feed, build, folder, *flags), others, options.turns)

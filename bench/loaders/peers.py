@@ -113,6 +113,14 @@ def mindspore(folder: Path, augment: bool, workers: int) -> Epoch:
     return lambda: (images for images, _ in iterator)
 
 
+def rows_a_second(epoch: Epoch) -> float:
+    sum(map(len, epoch()))
+    start, rows = time.perf_counter(), 0
+    while time.perf_counter() - start < 1:
+        rows += sum(map(len, epoch()))
+    return rows / (time.perf_counter() - start)
+
+
 def main() -> None:
     peer, folder, transform, count = sys.argv[1:]
     files = sorted(str(file) for file in Path(folder).glob("*/*"))
@@ -129,12 +137,7 @@ def main() -> None:
         "DALI": lambda: dali(files, augment, workers),
         "MindSpore": lambda: mindspore(Path(folder), augment, workers),
     }
-    epoch = peers[peer]()
-    sum(map(len, epoch()))
-    start, rows = time.perf_counter(), 0
-    while time.perf_counter() - start < 1:
-        rows += sum(map(len, epoch()))
-    print(rows / (time.perf_counter() - start))
+    print(rows_a_second(peers[peer]()))
 
 
 if __name__ == "__main__":

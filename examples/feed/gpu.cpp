@@ -3,26 +3,25 @@
 #include <vector>
 
 #include "feed/consumer.hpp"
+#include "ops/cuda_batch.hpp"
 
 namespace penstock::feed {
 namespace {
 
-void check(cudaError_t code, const char* call) {
-  if (code != cudaSuccess) throw CudaError(code, call);
-}
+using ops::check_cuda;
 
 struct Gpu {
-  explicit Gpu(int index) : backend(index) { check(cudaSetDevice(index), "cudaSetDevice"); }
+  explicit Gpu(int index) : backend(index) { check_cuda(cudaSetDevice(index), "cudaSetDevice"); }
 
   static cudaStream_t stream() { return cudaStreamPerThread; }
-  static void finish() { check(cudaStreamSynchronize(stream()), "cudaStreamSynchronize"); }
+  static void finish() { check_cuda(cudaStreamSynchronize(stream()), "cudaStreamSynchronize"); }
 
   // The digest is of what arrived, so it is read back.
   std::span<const std::byte> read(std::span<const std::byte> column) {
     if (copy.size() < column.size()) copy.resize(column.size());
-    check(cudaMemcpyAsync(copy.data(), column.data(), column.size(), cudaMemcpyDeviceToHost,
-                          stream()),
-          "cudaMemcpyAsync");
+    check_cuda(cudaMemcpyAsync(copy.data(), column.data(), column.size(), cudaMemcpyDeviceToHost,
+                               stream()),
+               "cudaMemcpyAsync");
     finish();
     return std::span(copy).first(column.size());
   }

@@ -71,6 +71,15 @@ class DataQueueOp final : public Op {
   Channel<Backend>& channel() noexcept { return *channel_; }
   void cancel() noexcept { workers_.cancel(); }
 
+  /// Cancels, and waits for the workers to end.
+  void stop() noexcept {
+    cancel();
+    try {
+      workers_.join();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): pop() reports it
+    }
+  }
+
  private:
   struct Turn {};
   using Slot = typename Channel<Backend>::Slot;

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 
 #include "ops/cache/cache_op.hpp"
@@ -158,8 +159,10 @@ DataSet DataSet::open(const DataOptions& options) {
     return is_folder ? open_folder(path, options) : open_archive(path, options);
   }
   const auto idx = std::make_shared<IdxSource>(path, options.split.value_or(Split::train));
-  return open_arrays({idx, {}, [idx] { return fingerprint_of(*idx); }}, idx->images().shape()[1],
-                     options);
+  DataSet data{idx, {}, [idx] { return fingerprint_of(*idx); }};
+  for (std::int64_t label = std::ranges::max(idx->labels()); label >= 0; --label)
+    data.classes.emplace(std::to_string(label), label);
+  return open_arrays(data, idx->images().shape()[1], options);
 }
 
 }  // namespace penstock::ops

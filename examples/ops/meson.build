@@ -38,6 +38,10 @@ ops_sources = files(
   'sampler.cpp',
   'samplers.cpp',
   'shard.cpp',
+  'stub/executor.cpp',
+  'stub/node.cpp',
+  'stub/promise.cpp',
+  'stub/result.cpp',
   'tensor.cpp',
   'timeline.cpp',
 )
@@ -71,6 +75,18 @@ if has_stores
   ops_sources += files('cache/disk_store.cpp', 'cache/lmdb_index.cpp', 'cache/valkey.cpp', 'cache/valkey_store.cpp')
 else
   ops_sources += files('cache/unavailable.cpp')
+endif
+
+python_option = get_option('python').disable_auto_if(not top or ops_option.disabled())
+dlpack_dep = dependency('dlpack', required: python_option, include_type: 'system')
+# Its CMake file says 0.6 in every release, so the version cannot be asked for.
+if dlpack_dep.found() and dlpack_dep.type_name() != 'internal' and not meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: dlpack_dep)
+  dlpack_dep = dependency('', required: false)
+  assert(not python_option.enabled(), 'the Python module needs DLPack 1.0; pass --force-fallback-for=dlpack')
+endif
+if dlpack_dep.found()
+  ops_needs += dlpack_dep
+  ops_sources += files('dlpack.cpp')
 endif
 
 ops_lib = static_library('penstock-ops', ops_sources, include_directories: ops_include, dependencies: ops_needs)

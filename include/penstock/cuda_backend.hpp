@@ -45,6 +45,13 @@ class CudaBackend {
 
   int device() const noexcept { return device_->index; }
 
+  /// The backend's own stream, which lasts as long as any of its batches. Pop on it when the
+  /// consumer's stream is not known yet, and put no long work there.
+  Stream copy_stream() const noexcept { return device_->stream; }
+
+  /// While the result lives, this thread's CUDA calls go to the backend's device.
+  [[nodiscard]] auto scope() const { return detail::CudaScope(device()); }
+
   void check(Stream stream) const {
     const detail::CudaScope scope(device());
     if (detail::is_capturing(explicitly(stream))) {

@@ -1,4 +1,4 @@
-name: penstock-dali
+name: dali
 channels:
   - conda-forge
 dependencies:

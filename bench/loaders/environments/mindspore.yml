@@ -1,4 +1,4 @@
-name: penstock-mindspore
+name: mindspore
 channels:
   - conda-forge
 dependencies:

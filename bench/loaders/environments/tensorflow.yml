@@ -1,4 +1,4 @@
-name: penstock-tensorflow
+name: tensorflow
 channels:
   - conda-forge
 dependencies:

@@ -1,4 +1,4 @@
-name: penstock-torch
+name: torch
 channels:
   - conda-forge
 dependencies:

@@ -289,8 +289,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMe
                             cudaStream_t handle) {
   return call(__func__, [&] {
     const bool to_device = kind == cudaMemcpyHostToDevice;
-    require(size == 0 ||
-                (lies_in_a_block(to, size, !to_device) && lies_in_a_block(from, size, to_device)),
+    require(size == 0 || ((!to_device || lies_in_a_block(to, size, false)) &&
+                          lies_in_a_block(from, size, to_device)),
             cudaErrorInvalidValue);
     CUstream_st& stream = joined(handle);
     machine.timeline.add(stream.id, stream.tail,

@@ -1,0 +1,97 @@
+#include "ops/dlpack.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <type_traits>
+
+namespace penstock::ops {
+namespace {
+
+constexpr std::int64_t no_order = -1, legacy_stream = 1;
+
+DLDataType dlpack_type(DataType type) noexcept {
+  const bool is_float = type == DataType::float32 || type == DataType::float64;
+  const DLDataTypeCode code = is_float ? kDLFloat : type == DataType::uint8 ? kDLUInt : kDLInt;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
+}
+
+void order(DeviceMemory* device, std::optional<std::int64_t> stream) {
+  if (device == nullptr) {
+    if (stream.value_or(no_order) != no_order)
+      throw std::invalid_argument("a tensor on the host takes no stream");
+  } else if (stream == no_order) {
+    device->use_anywhere();
+  } else if (stream.value_or(legacy_stream) > 0) {
+    device->use_on(static_cast<std::uintptr_t>(stream.value_or(legacy_stream)));
+  } else {
+    throw std::invalid_argument(
+        "the stream " + std::to_string(*stream) +
+        " is not allowed; 1 is the legacy stream, and 2 the per-thread one");
+  }
+}
+
+template <class Managed>
+struct Loan {
+  explicit Loan(Value lent) : value(std::move(lent)) {
+    const Tensor& tensor = value.tensor();
+    const std::size_t rank = tensor.shape().rank();
+    std::ranges::copy(tensor.shape().sizes(), shape.begin());
+    std::int64_t stride = 1;
+    for (std::size_t axis = rank; axis-- != 0; stride *= shape[axis]) strides[axis] = stride;
+    managed.dl_tensor = {
+        tensor.bytes().empty() ? nullptr : const_cast<std::byte*>(tensor.bytes().data()),
+        dlpack_device(value),
+        static_cast<std::int32_t>(rank),
+        dlpack_type(tensor.type()),
+        shape.data(),
+        strides.data(),
+        0};
+    managed.manager_ctx = this;
+    managed.deleter = [](Managed* self) { delete static_cast<Loan*>(self->manager_ctx); };
+  }
+
+  Value value;
+  std::array<std::int64_t, Shape::max_rank> shape{}, strides{};
+  Managed managed{};
+};
+
+}  // namespace
+
+DLDevice dlpack_device(const Value& value) noexcept {
+  return value.device() != nullptr ? DLDevice{kDLCUDA, value.device()->index()}
+                                   : DLDevice{kDLCPU, 0};
+}
+
+Value host_copy(const Value& value) {
+  if (value.device() == nullptr) return value.tensor().clone();
+  Tensor copy(value.tensor().spec());
+  value.device()->read(value.tensor().bytes(), copy.mutable_bytes().data());
+  return copy;
+}
+
+template <class Managed>
+Managed* lend(const Value& value, const DlpackRequest& request) {
+  const DLDevice own = dlpack_device(value);
+  const DLDevice wanted = request.device.value_or(own);
+  const bool moves = wanted.device_type != own.device_type || wanted.device_id != own.device_id;
+  const bool copies = moves || request.copy == true;
+  if (copies && (wanted.device_type != kDLCPU || wanted.device_id != 0))
+    throw CannotLend("a tensor can be copied only to the host; take it as it is, and copy that");
+  if (copies && request.copy == false)
+    throw CannotLend("the tensor is on a GPU, and a copy was forbidden");
+
+  auto loan = std::make_unique<Loan<Managed>>(copies ? host_copy(value) : value);
+  order(loan->value.device(), request.stream);
+  if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
+    loan->managed.version = {1, 0};
+    loan->managed.flags = copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;
+  }
+  return &loan.release()->managed;
+}
+
+template DLManagedTensor* lend(const Value&, const DlpackRequest&);
+template DLManagedTensorVersioned* lend(const Value&, const DlpackRequest&);
+
+}  // namespace penstock::ops

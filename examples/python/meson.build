@@ -1,0 +1,43 @@
+has_python = false
+if not (ops_dep.found() and dlpack_dep.found())
+  subdir_done()
+endif
+host_python = import('python').find_installation(pure: false, required: python_option)
+if not host_python.found()
+  subdir_done()
+endif
+python_needs = [
+  ops_dep,
+  dlpack_dep,
+  host_python.dependency(required: python_option, include_type: 'system'),
+  dependency('pybind11', version: '>=2.12', required: python_option, include_type: 'system'),
+]
+if not (python_needs[2].found() and python_needs[3].found())
+  subdir_done()
+endif
+has_python = true
+
+# All but the GPU, which the tests also build on a simulated one.
+bindings = static_library(
+  'penstock-bindings',
+  'convert.cpp',
+  'errors.cpp',
+  'host_run.cpp',
+  'loader.cpp',
+  'module.cpp',
+  'nodes.cpp',
+  'process.cpp',
+  'producers.cpp',
+  'tensor_node.cpp',
+  cpp_args: '-DPENSTOCK_VERSION="@0@"'.format(meson.project_version()),
+  gnu_symbol_visibility: 'inlineshidden',
+  override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
+  dependencies: python_needs,
+)
+module_kind = {
+  'link_whole': bindings,
+  'link_args': '-Wl,--exclude-libs,libpenstock-ops.a:libcudart_static.a',
+}
+gpu_run = files('gpu_run.cpp')
+device_run = cuda_dep.found() ? gpu_run : files('no_gpu.cpp')
+subdir('penstock')

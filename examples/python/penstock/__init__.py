@@ -1,0 +1,31 @@
+"""A fast, ordered image loader for PyTorch, JAX and NumPy, and the stub tensors that it yields."""
+
+from penstock._core import (
+    AnyTypeNode,
+    Executor,
+    NoneTypeNode,
+    SequenceNode,
+    StubNode,
+    StubPromise,
+    TensorNode,
+    __version__,
+)
+from penstock._errors import Abandoned, Cancelled, DataError
+from penstock._loader import Loader
+from penstock._spec import TensorSpec
+
+__all__ = [
+    "Abandoned",
+    "AnyTypeNode",
+    "Cancelled",
+    "DataError",
+    "Executor",
+    "Loader",
+    "NoneTypeNode",
+    "SequenceNode",
+    "StubNode",
+    "StubPromise",
+    "TensorNode",
+    "TensorSpec",
+    "__version__",
+]

@@ -1,0 +1,130 @@
+// What C++ threads need to live in a Python process: its forks, its exit, its GIL and Ctrl-C.
+//
+// Unless it says otherwise, a function here is called with the GIL.
+#pragma once
+
+#include <Python.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <penstock/wait.hpp>
+#include <stdexcept>
+#include <stop_token>
+#include <utility>
+
+namespace penstock::python {
+
+/// The Python error that is set is the one to raise.
+struct Interrupted : std::exception {};
+
+struct TimedOut : std::runtime_error {
+  TimedOut() : std::runtime_error("the result did not arrive in time") {}
+};
+
+/// Remembers the process that made something. A forked child has none of its threads, and its
+/// locks may be held for ever. It needs no GIL.
+class Origin {
+ public:
+  Origin() noexcept;
+
+  bool is_here() const noexcept;
+  void require_here(const char* what) const;
+
+ private:
+  const void* process_;
+};
+
+void watch_forks();
+
+/// Requested as the interpreter begins to exit. What has threads stops them in a callback.
+std::stop_token exit_token() noexcept;
+
+/// For atexit: requests that, and waits for it and for all that runs in the background.
+void prepare_to_exit();
+
+/// Whether another thread has begun the exit, so that this one should end quietly.
+bool is_left_behind() noexcept;
+
+/// Runs a call into Python that never throws. If Python ends this thread there, as it does to those
+/// that want the GIL while it exits, the thread sleeps for good: unwinding would abort the process.
+void guard_against_exit(const std::function<void()>& call) noexcept;
+
+class WithoutGil {
+ public:
+  WithoutGil() noexcept : state_(PyEval_SaveThread()) {}
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    guard_against_exit([this] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_;
+};
+
+/// For any thread, with or without it.
+class WithGil {
+ public:
+  WithGil() noexcept {
+    guard_against_exit([this] { state_ = PyGILState_Ensure(); });
+  }
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_{};
+};
+
+using Timeout = std::optional<double>;  ///< in seconds
+using Attempt = std::function<Status(const Wait&)>;
+
+/// Repeats `attempt` until it says something else than timeout. It blocks without the GIL, and
+/// runs signal handlers in between. Throws Interrupted, TimedOut or Cancelled.
+Status await(const Attempt& attempt, Timeout timeout = std::nullopt);
+
+/// Runs `work` on a thread of its own, and waits as await() does. If that is interrupted, the
+/// token is stopped and the work is left to end by itself, so it must own all that it uses.
+void run_aside(std::function<void(std::stop_token)> work);
+
+/// Runs `end` on a thread of its own, and waits for it no longer than `patience`.
+void retire(const std::function<void()>& end,
+            std::chrono::milliseconds patience = std::chrono::seconds(1)) noexcept;
+
+/// Owns something whose destructor joins threads. A stuck one cannot hold up Python, and in a
+/// forked child it is left alone.
+template <class T>
+class Threaded {
+ public:
+  Threaded(std::unique_ptr<T> object, const char* name) noexcept
+      : object_(std::move(object)), name_(name) {}
+  Threaded(Threaded&&) noexcept = default;
+  Threaded& operator=(Threaded&&) = delete;
+  ~Threaded() { end(); }
+
+  T* operator->() const { return origin_.require_here(name_), object_.get(); }
+  bool is_here() const noexcept { return object_ && origin_.is_here(); }
+
+  template <class... Patience>
+  void end(Patience... patience) noexcept {
+    T* const object = object_.release();
+    if (object != nullptr && origin_.is_here()) retire([object] { delete object; }, patience...);
+  }
+
+ private:
+  std::unique_ptr<T> object_;
+  const char* name_;
+  Origin origin_;
+};
+
+/// As std::make_shared, but a forked child never destroys it. It needs no GIL.
+template <class T, class... Args>
+std::shared_ptr<T> share_until_fork(Args&&... args) {
+  return {new T(std::forward<Args>(args)...), [origin = Origin()](const T* object) {
+            if (origin.is_here()) delete object;
+          }};
+}
+
+}  // namespace penstock::python

@@ -1,0 +1,60 @@
+// Run: a DataQueueOp on a device that is chosen at run time, whose batches are Values.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+
+#include "ops/data_queue_op.hpp"
+#include "ops/stub/result.hpp"
+#include "python/process.hpp"
+
+namespace penstock::python {
+
+class Run {
+ public:
+  struct Batch {
+    std::array<ops::Value, 2> columns;  ///< images and labels
+    ops::Progress next;
+  };
+
+  virtual ~Run() = default;
+
+  /// Fills `batch` if it returns ok.
+  virtual Status pop(Batch& batch, const Wait& wait) = 0;
+
+ protected:
+  /// `owner` keeps `popped` alive.
+  template <class Popped>
+  static void view(const Popped& popped, const std::shared_ptr<const void>& owner,
+                   const std::shared_ptr<ops::DeviceMemory>& device, Batch& batch) {
+    batch.next = popped.info().next;
+    for (std::size_t i = 0; i < batch.columns.size(); ++i) {
+      batch.columns[i] = {std::make_shared<const ops::Tensor>(popped.info().columns.at(i),
+                                                              popped.device(i).data(), owner),
+                          device};
+    }
+  }
+};
+
+/// Its workers end before the interpreter does.
+template <class Backend>
+struct Feed {
+  Feed(const ops::BatchOp& batches, const ops::RunOptions& options, const Backend& backend = {})
+      : op(batches, options, backend) {}
+
+  ops::DataQueueOp<Backend> op;
+  std::stop_callback<std::function<void()>> at_exit{exit_token(), [this] { op.stop(); }};
+};
+
+using StartRun = std::function<std::unique_ptr<Run>(const ops::BatchOp&, const ops::RunOptions&)>;
+
+StartRun runs_on_host();
+
+/// Throws if the GPU cannot be used.
+StartRun runs_on_gpu(int index);
+
+/// The calling thread's, or 0 where there is none.
+int current_gpu();
+
+}  // namespace penstock::python

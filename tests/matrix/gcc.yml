@@ -1,0 +1,6 @@
+# The newest GCC.
+name: gcc
+channels:
+  - conda-forge
+dependencies:
+  - gxx

@@ -1,0 +1,72 @@
+"""The loader with PyTorch and JAX, and the training example."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import penstock
+import pytest
+import torch
+
+TRAIN = Path(__file__).parents[2] / "examples/python/train.py"
+FASHION = "/usr/share/datasets/fashion-mnist"
+
+ROWS_SEEN = """
+import hashlib, json, os, sys, penstock
+loader = penstock.Loader(sys.argv[1], split="test", batch_size=101, shard="auto")
+epochs = [[hashlib.sha1(row).hexdigest() for x, _ in loader for row in x.numpy()] for _ in "12"]
+json.dump(epochs, open(sys.argv[2] + os.environ.get("RANK", "all"), "w"))
+"""
+
+
+def run(*arguments, ranks=None):
+    launcher = (
+        f"-m torch.distributed.run --standalone --local-addr 127.0.0.1 --nproc-per-node {ranks}"
+    )
+    command = [sys.executable, *(launcher.split() if ranks else []), *arguments]
+    return subprocess.check_output(command, text=True, timeout=280)
+
+
+@pytest.fixture(autouse=True)
+def on_loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
+def test_pytorch_and_jax_take_a_batch_without_a_copy(folder):
+    images, labels = next(iter(penstock.Loader(folder, normalize=True, device=torch.device("cpu"))))
+    address = images.numpy().ctypes.data
+    tensor = torch.from_dlpack(images)
+    assert (tensor.data_ptr(), tensor.shape, tensor.dtype) == (address, images.shape, torch.float32)
+    assert tensor.is_contiguous() and torch.from_dlpack(labels).tolist() == labels.numpy().tolist()
+    array = jax.dlpack.from_dlpack(images)
+    assert array.unsafe_buffer_pointer() == address and np.array_equal(array, tensor)
+
+
+def test_a_state_goes_through_a_checkpoint(folder, tmp_path):
+    loader = penstock.Loader(folder, batch_size=7)
+    next(iter(loader))
+    torch.save({"loader": loader.state_dict()}, tmp_path / "checkpoint")
+    loader.load_state_dict(torch.load(tmp_path / "checkpoint", weights_only=True)["loader"])
+    assert sum(len(labels) for _, labels in loader) == 23
+
+
+def test_under_torchrun_each_row_is_seen_once_an_epoch(tmp_path):
+    (tmp_path / "rows.py").write_text(ROWS_SEEN)
+    for ranks in (None, 2):
+        run(tmp_path / "rows.py", FASHION, tmp_path / "rank", ranks=ranks)
+    whole, first, second = (json.loads((tmp_path / f"rank{n}").read_text()) for n in ("all", 0, 1))
+    assert first[0] != first[1]
+    for epoch in range(2):
+        assert len(first[epoch]) == 5000
+        assert sorted(first[epoch] + second[epoch]) == sorted(whole[epoch])
+
+
+@pytest.mark.parametrize("ranks", [None, 2])
+def test_the_example_learns_fashion_mnist(ranks):
+    epochs = re.findall(r"(\d+) rows, test accuracy ([\d.]+)%", run(TRAIN, FASHION, ranks=ranks))
+    assert {rows for rows, _ in epochs} == {"60000"}
+    assert float(epochs[-1][1]) >= 85

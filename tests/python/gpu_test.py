@@ -1,0 +1,66 @@
+"""The loader with device="cuda". It is part of the GPU bundle, so it needs no pytest.
+
+usage: gpu_test.py [MODULE]     MODULE stands in for penstock._core, such as one on a simulated GPU.
+"""
+
+import importlib.util
+import struct
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+SIMULATED = __name__ == "__main__" and len(sys.argv) > 1
+if SIMULATED:
+    spec = importlib.util.spec_from_file_location("penstock._core", sys.argv[1])
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+import penstock  # noqa: E402
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (64, 96, 96, 1), np.uint8)
+
+
+class GpuTest(unittest.TestCase):
+    def setUp(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        header = struct.pack(">4I", 0x803, *PIXELS.shape[:3])
+        (folder / "train-images").write_bytes(header + PIXELS.tobytes())
+        (folder / "train-labels").write_bytes(struct.pack(">2I", 0x801, 64) + bytes(range(64)))
+        self.loader = penstock.Loader(folder, batch_size=4, shuffle=False, workers=2, device="cuda")
+
+    def test_batches_arrive_and_outlive_their_loader(self):
+        np.testing.assert_array_equal(np.concatenate([x.numpy() for x, _ in self.loader]), PIXELS)
+        batches = [images for images, _ in self.loader]
+        del self.loader
+        batches[-1].wait()
+        copies = [np.from_dlpack(images, device="cpu") for images in batches]
+        np.testing.assert_array_equal(np.concatenate(copies), PIXELS)
+
+    def test_the_protocols_arguments(self):
+        images, _ = next(iter(self.loader))
+        self.assertEqual((images.shape, images.device), ((4, 96, 96, 1), "cuda:0"))
+        self.assertEqual(images.__dlpack_device__(), (2, 0))
+        for stream in (None, 1, 2, -1):
+            self.assertIn("dltensor", repr(images.__dlpack__(stream=stream)))
+        self.assertRaisesRegex(ValueError, "stream 0", images.__dlpack__, stream=0)
+        self.assertRaises(BufferError, images.__dlpack__, dl_device=(1, 0), copy=False)
+        self.assertEqual(penstock.Executor().submit(lambda x: x, images).device, "cuda:0")
+
+    @unittest.skipIf(SIMULATED or not importlib.util.find_spec("torch"), "needs PyTorch on a GPU")
+    def test_pytorch_on_a_lagging_stream(self):
+        import torch
+
+        copies = []
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for images, _ in self.loader:
+                tensor = torch.from_dlpack(images)
+                torch.cuda._sleep(20_000_000)
+                copies.append(tensor.clone())
+            np.testing.assert_array_equal(torch.cat(copies).cpu(), PIXELS)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])

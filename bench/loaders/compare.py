@@ -142,7 +142,7 @@ def compare_caches(build: Path, folder: Path, turns: int) -> None:
 
 
 def compare_python(build: Path, folder: Path, turns: int) -> None:
-    os.environ["PYTHONPATH"] = str(build / "examples/python")
+    os.environ["PYTHONPATH"] = str(build / "examples/python/package")
     script = Path(__file__).with_name("python_loops.py")
     loop = partial(number_from, python_in("torch"), script)
 

@@ -40,4 +40,4 @@ module_kind = {
 }
 gpu_run = files('gpu_run.cpp')
 device_run = cuda_dep.found() ? gpu_run : files('no_gpu.cpp')
-subdir('penstock')
+subdir('package/penstock')

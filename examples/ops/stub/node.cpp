@@ -17,23 +17,42 @@ void StubNode::take(Description description) {
   for (std::size_t i = 0; i < parts_.size(); ++i)
     parts_[i]->take(is_proxy() ? description : description.elements[i]);
   description_ = std::move(description);
-  described_.set();
+  reach(Stage::described);
 }
 
 void StubNode::take(Value value) {
   for (std::size_t i = 0; i < parts_.size(); ++i)
     parts_[i]->take(is_proxy() ? value : value.elements()[i]);
   value_ = std::move(value);
-  settled_.set();
+  reach(Stage::settled);
 }
 
 void StubNode::take(const std::exception_ptr& error) {
   for (const Node& part : parts_) part->take(error);
-  // Both fail before either counts as there, so no wait that follows a test can miss the error.
-  described_.fail(error);
-  settled_.fail(error);
-  described_.set();
-  settled_.set();
+  error_ = error;
+  reach(Stage::failed);
+}
+
+void StubNode::reach(Stage stage) noexcept {
+  stage_ = stage;
+  if (Posts* const posts = posts_) {
+    posts->front().set();
+    if (stage != Stage::described) posts->back().set();
+  }
+}
+
+Status StubNode::await_slowly(Stage wanted, const Wait& wait) const {
+  Posts* posts = posts_;
+  if (posts == nullptr) {
+    auto made = std::make_unique<Posts>();
+    if (posts_.compare_exchange_strong(posts, made.get())) posts = made.release();
+  }
+  if (stage_ < wanted) {
+    const Status status = (wanted == Stage::described ? posts->front() : posts->back()).wait(wait);
+    if (status != Status::ok) return status;
+  }
+  if (stage_ == Stage::failed) std::rethrow_exception(error_);
+  return Status::ok;
 }
 
 Status TensorNode::wait_shape(const Wait& wait) const {

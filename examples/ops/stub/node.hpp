@@ -8,6 +8,8 @@
 // Lifetime    A node lives as long as its Stubs, whatever becomes of its parent or its promise.
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -24,14 +26,14 @@ using Stub = std::shared_ptr<const StubNode>;
 
 class StubNode {
  public:
-  virtual ~StubNode() = default;
+  virtual ~StubNode() { delete posts_.load(std::memory_order_relaxed); }
 
   /// Whether that wait would end at once, with the stage or with an exception.
-  bool is_described() const noexcept { return described_.is_set(); }
-  bool is_settled() const noexcept { return settled_.is_set(); }
+  bool is_described() const noexcept { return stage_ >= Stage::described; }
+  bool is_settled() const noexcept { return stage_ >= Stage::settled; }
 
-  Status wait_description(const Wait& wait = {}) const { return described_.wait(wait); }
-  Status wait_value(const Wait& wait = {}) const { return settled_.wait(wait); }
+  Status wait_description(const Wait& wait = {}) const { return await(Stage::described, wait); }
+  Status wait_value(const Wait& wait = {}) const { return await(Stage::settled, wait); }
 
   const Description& description() const { return (void)wait_description(), description_; }
   const Value& value() const { return (void)wait_value(), value_; }
@@ -48,6 +50,18 @@ class StubNode {
  private:
   friend class StubPromise;
 
+  enum class Stage : std::uint8_t { pending, described, settled, failed };
+
+  // One for each stage. Most nodes are never waited for, so the first waiter makes them.
+  using Posts = std::array<WaitPost, 2>;
+
+  Status await(Stage wanted, const Wait& wait) const {
+    const Stage stage = stage_;
+    return stage >= wanted && stage != Stage::failed ? Status::ok : await_slowly(wanted, wait);
+  }
+  Status await_slowly(Stage wanted, const Wait& wait) const;
+  void reach(Stage stage) noexcept;
+
   /// Makes the parts that were not known before.
   virtual void grow(const Description& /*description*/) {}
 
@@ -58,7 +72,12 @@ class StubNode {
   void take(Value value);
   void take(const std::exception_ptr& error);
 
-  mutable WaitPost described_, settled_;
+  // Sequentially consistent. reach() writes the first and reads the second, and await_slowly() does
+  // the reverse, which rules out that each misses the other.
+  std::atomic<Stage> stage_{Stage::pending};
+  mutable std::atomic<Posts*> posts_{nullptr};
+
+  std::exception_ptr error_;
   Description description_;
   Value value_;
   std::mutex setting_;  // the root's covers the tree

@@ -11,7 +11,6 @@ StubPromise& StubPromise::operator=(StubPromise&& other) noexcept {
   return *this;
 }
 
-// NOLINTNEXTLINE(bugprone-exception-escape): fail() throws only for a null error
 StubPromise::~StubPromise() {
   if (root_ && !root_->is_settled()) root_->take(std::make_exception_ptr(Abandoned()));
 }
@@ -53,6 +52,7 @@ void StubPromise::set_value(Value value) {
 }
 
 void StubPromise::set_exception(const std::exception_ptr& error) {
+  if (!error) throw std::invalid_argument("set_exception() needs an exception");
   const auto lock = lock_unsettled();
   root_->take(error);
 }

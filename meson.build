@@ -1,10 +1,10 @@
 project(
   'penstock',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.1',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=3'],
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=3', 'pkgconfig.relocatable=true'],
 )
 
 top = not meson.is_subproject()
@@ -37,13 +37,22 @@ if top
   wants_nvcc = cuda_dep.found() and not (get_option('tests').disabled() and get_option('benchmarks').disabled())
   has_nvcc = wants_nvcc and add_languages('cuda', required: get_option('cuda'), native: false)
   nvcc_options = {'cuda_args': ['-std=c++20'], 'override_options': ['warning_level=2']}
-  install_subdir('include/penstock', install_dir: get_option('includedir'))
 endif
 
-subdir('examples/ops')
-subdir('examples/feed')
-subdir('examples/python')
+# A subproject looks for the ops' libraries only on request, whatever its parent's auto_features.
+ops_dep = disabler()
+ops_needs = []
+has_images = false
+has_stores = false
+has_dlpack = false
+if get_option('ops') == 'enabled' or (top and get_option('ops') == 'auto')
+  subdir('examples/ops')
+endif
+
 if top
+  subdir('tools/install')
+  subdir('examples/feed')
+  subdir('examples/python')
   if not get_option('tests').disabled()
     subdir('examples/basics')
   endif

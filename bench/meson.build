@@ -35,7 +35,7 @@ endif
 executable(
   'loader-limit',
   'loaders/limit.cpp',
-  dependencies: [contest_dep, ops_dep, ops_needs, dependency('libturbojpeg', version: '>=3', required: images_option, disabler: true)],
+  dependencies: [contest_dep, ops_dep, ops_needs, dependency('libturbojpeg', version: '>=3', required: get_option('images'), disabler: true)],
   build_by_default: false,
 )
 

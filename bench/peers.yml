@@ -1,4 +1,4 @@
-# The peers that "./dev bench" installs into .peers/. conda-forge lacks three more, which Debian has
+# The peers that "./dev bench" installs into .envs/peers/. conda-forge lacks three more, which Debian has
 # as libconcurrentqueue-dev, libreaderwriterqueue-dev and libatomic-queue-dev.
 name: peers
 channels:

@@ -22,6 +22,10 @@ class DocsTest(unittest.TestCase):
             output = subprocess.check_output([program], text=True)
             self.assertEqual(set(output.split()), set(re.findall(r"std::cout.*// (\S+)", source)))
 
+    def test_each_program_is_short(self):
+        for file in BASICS.glob("*.c*[pu]"):
+            self.assertLess(len(file.read_text().splitlines()), 60, file.name)
+
     def test_each_snippet_is_a_program(self):
         sources = [file.read_text() for file in BASICS.glob("*.cpp")]
         for page in PAGES:

@@ -13,61 +13,70 @@ catch_main_dep = dependency('catch2-with-main', kwargs: catch_options)
 
 python = import('python').find_installation()
 minutes = 60
+is_linux = host_machine.system() == 'linux'
 conformance = files('data_queue/conformance_test.cpp')
 
 # The library, on each way of sleeping.
-foreach name, flags : {'lib': [], 'lib-portable': ['-DPENSTOCK_PORTABLE']}
-  test(
-    name,
-    executable(
-      'test-' + name,
-      conformance,
-      'data_queue/host_test.cpp',
-      'lib/blocked_calls.cpp',
-      'lib/connector_test.cpp',
-      'lib/connector_threads_test.cpp',
-      'lib/queue_list_test.cpp',
-      'lib/queue_test.cpp',
-      'lib/queue_threads_test.cpp',
-      'lib/stopping_test.cpp',
-      'lib/task_group_test.cpp',
-      'lib/vocabulary_test.cpp',
-      'lib/wait_post_test.cpp',
-      'support/allocations.cpp',
-      cpp_args: flags + ['-UNDEBUG', '-DPENSTOCK_TEST_RIG="data_queue/host_rig.hpp"'],
-      dependencies: [penstock_dep, catch_main_dep],
-    ),
-    suite: flags.length() == 0 ? [] : 'fallbacks',
-    timeout: 5 * minutes,
+lib_tests = {}
+foreach name, flags : {'lib': []} + (is_linux ? {'lib-portable': ['-DPENSTOCK_PORTABLE']} : {})
+  program = executable(
+    'test-' + name,
+    conformance,
+    'data_queue/host_test.cpp',
+    'lib/blocked_calls.cpp',
+    'lib/connector_test.cpp',
+    'lib/connector_threads_test.cpp',
+    'lib/queue_list_test.cpp',
+    'lib/queue_test.cpp',
+    'lib/queue_threads_test.cpp',
+    'lib/stopping_test.cpp',
+    'lib/task_group_test.cpp',
+    'lib/vocabulary_test.cpp',
+    'lib/wait_post_test.cpp',
+    'support/allocations.cpp',
+    cpp_args: flags + ['-UNDEBUG', '-DPENSTOCK_TEST_RIG="data_queue/host_rig.hpp"'],
+    dependencies: [penstock_dep, catch_main_dep],
   )
+  lib_tests += {name: program}
+  test(name, program, suite: ['library'] + (flags.length() == 0 ? [] : ['fallbacks']), timeout: 5 * minutes)
 endforeach
 
-# Against a reference, and under faults.
-traffic = static_library('traffic', 'support/traffic.cpp', dependencies: penstock_dep)
-hostile = executable(
-  'test-hostile',
-  'lib/blocked_calls.cpp',
-  'lib/faults_test.cpp',
-  'lib/linearizability_test.cpp',
-  'lib/reference_test.cpp',
-  'support/allocations.cpp',
-  link_with: traffic,
-  dependencies: [penstock_dep, catch_main_dep],
-)
-test('reference', hostile, args: '[reference]', timeout: 5 * minutes)
-test('faults', hostile, args: '[faults]', timeout: 5 * minutes)
+subdir('headers')
+
+# Against a reference.
 test(
-  'faults-without-membarrier',
-  executable('without-membarrier', 'support/without_membarrier.cpp'),
-  args: [hostile, '[faults]'],
-  suite: 'fallbacks',
+  'reference',
+  executable('test-reference', 'lib/linearizability_test.cpp', 'lib/reference_test.cpp', dependencies: [penstock_dep, catch_main_dep]),
+  suite: 'library',
   timeout: 5 * minutes,
 )
-soak = executable('soak-test', 'soak/soak.cpp', link_with: traffic, dependencies: penstock_dep)
-test('soak', soak, args: ['0.05', '1'], timeout: 5 * minutes)
+
+# Under faults, which these tests make with signals and seccomp.
+if is_linux
+  traffic = static_library('traffic', 'support/traffic.cpp', dependencies: penstock_dep)
+  faults = executable(
+    'test-faults',
+    'lib/faults_test.cpp',
+    objects: lib_tests['lib'].extract_objects('lib/blocked_calls.cpp', 'support/allocations.cpp'),
+    cpp_args: '-UNDEBUG',
+    link_with: traffic,
+    dependencies: [penstock_dep, catch_main_dep],
+  )
+  test('faults', faults, suite: 'library', timeout: 5 * minutes)
+  if not meson.is_cross_build()
+    test(
+      'faults-without-membarrier',
+      executable('without-membarrier', 'support/without_membarrier.cpp'),
+      args: faults,
+      suite: ['library', 'fallbacks'],
+      timeout: 5 * minutes,
+    )
+  endif
+  soak = executable('soak-test', 'soak/soak.cpp', link_with: traffic, dependencies: penstock_dep)
+  test('soak', soak, args: ['0.05', '1'], suite: 'library', timeout: 5 * minutes)
+endif
 
 cuda_rig = '-DPENSTOCK_TEST_RIG="cuda/cuda_rig.hpp"'
-has_dlpack = ops_dep.found() and dlpack_dep.found()
 dlpack_test = has_dlpack ? files('cuda/dlpack_test.cpp') : []
 dlpack_needs = has_dlpack ? [ops_dep, dlpack_dep] : []
 simulated_cuda_dep = declare_dependency(
@@ -85,7 +94,7 @@ simulated = executable(
   cpp_args: cuda_rig,
   dependencies: [simulated_cuda_dep, dlpack_needs, catch_main_dep],
 )
-test('cuda-simulated', simulated, timeout: 5 * minutes)
+test('cuda-simulated', simulated, suite: 'library', timeout: 5 * minutes)
 test(
   'cuda-mutants',
   python,
@@ -111,7 +120,7 @@ test(
   timeout: 5 * minutes,
 )
 
-has_server = has_stores and find_program('valkey-server', required: stores_option).found()
+has_server = has_stores and find_program('valkey-server', required: get_option('stores')).found()
 test(
   'ops',
   executable(
@@ -134,7 +143,7 @@ test(
 # The loader's tests compare with Pillow.
 feed_tests = {'idx': python}
 if has_images
-  pillow = import('python').find_installation(modules: ['PIL', 'numpy'], required: images_option, disabler: true)
+  pillow = import('python').find_installation(modules: ['PIL', 'numpy'], required: get_option('images'), disabler: true)
   feed_tests += {'images': pillow, 'runs': pillow} + (has_server ? {'cache': pillow} : {})
 endif
 foreach name, interpreter : feed_tests

@@ -1,5 +1,9 @@
 basics = {}
-foreach name, needs : {'connector': penstock_dep, 'queue': penstock_dep, 'source': ops_dep} + (has_images ? {'loader': ops_dep} : {})
+programs = {'source': ops_dep, 'stub': ops_dep} + (has_images ? {'loader': ops_dep} : {})
+foreach name : ['connector', 'data_queue', 'queue', 'queue_list', 'task_group', 'wait_post']
+  programs += {name: penstock_dep}
+endforeach
+foreach name, needs : programs
   if needs.found()
     basics += {name: executable(name, name + '.cpp', dependencies: needs)}
   endif

@@ -1,4 +1,4 @@
-ops_option = get_option('ops').disable_auto_if(not top)
+ops_option = get_option('ops') == 'enabled' or get_option('auto_features').enabled()
 ops_needs = [penstock_dep]
 foreach name : ['libxxhash', 'nlohmann_json', 'zlib']
   ops_needs += dependency(name, required: ops_option, disabler: true, include_type: 'system')
@@ -46,7 +46,7 @@ ops_sources = files(
   'timeline.cpp',
 )
 
-images_option = get_option('images').disable_auto_if(ops_option.disabled())
+images_option = get_option('images')
 has_images = true
 foreach name, version : {'libarchive': [], 'libexif': [], 'libjpeg': '>=3', 'libpng': '>=1.6.32', 'zimg': []}
   library = dependency(name, version: version, required: images_option, include_type: 'system')
@@ -66,7 +66,7 @@ else
   ops_sources += files('image/unavailable.cpp')
 endif
 
-stores_option = get_option('stores').disable_auto_if(ops_option.disabled())
+stores_option = get_option('stores')
 hiredis_dep = dependency('hiredis', version: '>=1', required: stores_option, include_type: 'system')
 lmdb_dep = meson.get_compiler('cpp').find_library('lmdb', required: stores_option) # not all have a .pc file
 has_stores = hiredis_dep.found() and lmdb_dep.found()
@@ -77,14 +77,14 @@ else
   ops_sources += files('cache/unavailable.cpp')
 endif
 
-python_option = get_option('python').disable_auto_if(not top or ops_option.disabled())
-dlpack_dep = dependency('dlpack', required: python_option, include_type: 'system')
-# Its CMake file says 0.6 in every release, so the version cannot be asked for.
-if dlpack_dep.found() and dlpack_dep.type_name() != 'internal' and not meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: dlpack_dep)
-  dlpack_dep = dependency('', required: false)
-  assert(not python_option.enabled(), 'the Python module needs DLPack 1.0; pass --force-fallback-for=dlpack')
+if top and get_option('python').allowed()
+  dlpack_dep = dependency('dlpack', required: get_option('python'), include_type: 'system')
+  # Its CMake file says 0.6 in every release, so 1.0 is told by what it declares.
+  has_dlpack = dlpack_dep.found() and (dlpack_dep.type_name() == 'internal' or meson.get_compiler('cpp').has_header_symbol(
+    'dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: dlpack_dep, required: get_option('python'),
+  ))
 endif
-if dlpack_dep.found()
+if has_dlpack
   ops_needs += dlpack_dep
   ops_sources += files('dlpack.cpp')
 endif
@@ -93,4 +93,6 @@ ops_lib = static_library('penstock-ops', ops_sources, include_directories: ops_i
 ops_dep = declare_dependency(link_with: ops_lib, include_directories: ops_include, dependencies: penstock_dep)
 if ops_dep.found()
   meson.override_dependency('penstock-ops', ops_dep)
+else
+  has_dlpack = false
 endif

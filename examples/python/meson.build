@@ -1,5 +1,6 @@
 has_python = false
-if not (ops_dep.found() and dlpack_dep.found())
+python_option = get_option('python')
+if not has_dlpack
   subdir_done()
 endif
 host_python = import('python').find_installation(pure: false, required: python_option)

@@ -18,6 +18,8 @@
 // caller's mistake and changes nothing; any other fails the queue.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <concepts>
 #include <cstddef>
 #include <string_view>
@@ -29,6 +31,10 @@ inline constexpr std::size_t column_alignment = 256;
 template <class B>
 concept DataBackend =
     std::move_constructible<B> &&
+    requires {
+      typename B::Buffer;
+      typename B::Stream;
+    } &&
     requires(const B& backend, typename B::Buffer& buffer, typename B::Stream stream,
              const std::byte* from, std::size_t bytes) {
       { B::name } -> std::convertible_to<std::string_view>;

@@ -17,6 +17,8 @@
 //             after construction.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -40,8 +42,6 @@ enum class Deal {
 
 template <class T>
 class Connector {
-  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
-
  public:
   using value_type = T;
 
@@ -177,6 +177,16 @@ class Connector {
   }
 
   detail::Rota rota_;
+};
+
+// A wrong T gets one error: the rest of the class is an int's.
+template <class T>
+  requires(!detail::Item<T>)
+class Connector<T> : public Connector<int> {
+  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
+
+ public:
+  using Connector<int>::Connector;
 };
 
 }  // namespace penstock

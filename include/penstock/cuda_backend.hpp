@@ -13,6 +13,8 @@
 //             finish with their memory, and neither throw nor hang after an error or at exit.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <cuda_runtime_api.h>
 
 #include <algorithm>

@@ -17,6 +17,8 @@
 // Items       A push or commit that does not return ok leaves its arguments untouched.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
@@ -55,9 +57,6 @@ class List : public std::span<const Element> {
 
 template <class T, class Backend = HostBackend>
 class DataQueue {
-  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
-  static_assert(DataBackend<Backend>, "penstock: Backend must model penstock::DataBackend");
-
   using Pool = detail::BatchPool<T, Backend>;
   using Sizes = detail::List<std::size_t>;
   using Columns = detail::List<std::span<const std::byte>>;
@@ -280,6 +279,17 @@ class DataQueue {
   // The same pool under another count, so that producers and consumers do not share one.
   std::shared_ptr<Pool> pool_for_slots_{std::make_shared<std::shared_ptr<Pool>>(pool_),
                                         pool_.get()};
+};
+
+// A wrong T or backend gets one error: the rest of the class is a plain queue's.
+template <class T, class Backend>
+  requires(!detail::Item<T> || !DataBackend<Backend>)
+class DataQueue<T, Backend> : public DataQueue<int> {
+  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
+  static_assert(DataBackend<Backend>, "penstock: Backend must model penstock::DataBackend");
+
+ public:
+  explicit DataQueue(std::size_t capacity, const Backend& = {}) : DataQueue<int>(capacity) {}
 };
 
 }  // namespace penstock

@@ -4,6 +4,8 @@
 // when it is popped. Its memory may be reused as soon as the Batch is gone.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <cstddef>
 #include <string_view>
 

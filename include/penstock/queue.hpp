@@ -15,6 +15,8 @@
 //             destroyed while its end of the queue is locked, and must not call the same queue.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <algorithm>
 #include <cstddef>
 #include <exception>
@@ -36,8 +38,6 @@ enum class Sharing { mpmc, mpsc, spmc, spsc };
 
 template <class T, Sharing sharing = Sharing::mpmc>
 class Queue {
-  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
-
  public:
   using value_type = T;
   using iterator = detail::PopIterator<Queue, T>;
@@ -195,6 +195,16 @@ class Queue {
 
   Ring ring_;
   detail::Storage storage_;
+};
+
+// A wrong T gets one error: the rest of the class is an int's.
+template <class T, Sharing sharing>
+  requires(!detail::Item<T>)
+class Queue<T, sharing> : public Queue<int, sharing> {
+  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
+
+ public:
+  using Queue<int, sharing>::Queue;
 };
 
 }  // namespace penstock

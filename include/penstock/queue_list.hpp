@@ -6,6 +6,8 @@
 // Stopping    close, cancel and fail reach every queue, and those added later.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -126,6 +128,16 @@ class QueueList {
   mutable detail::Mutex mutex_;
   bool closed_ = false;
   detail::StopState stop_;
+};
+
+// A wrong T gets one error: the rest of the class is an int's.
+template <class T, Sharing sharing>
+  requires(!detail::Item<T>)
+class QueueList<T, sharing> : public QueueList<int, sharing> {
+  static_assert(detail::Item<T>, "penstock: T must be a movable, non-const object type");
+
+ public:
+  using QueueList<int, sharing>::QueueList;
 };
 
 }  // namespace penstock

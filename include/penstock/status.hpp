@@ -5,9 +5,7 @@
 // one thread uses it at a time.
 #pragma once
 
-#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
-#error "Penstock needs C++20: compile with -std=c++20 or later."
-#endif
+#include "detail/language.hpp"  // first
 
 #include <chrono>
 #include <cstddef>

@@ -10,6 +10,8 @@
 //             joined, the destructor cancels and joins. It never throws.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <algorithm>
 #include <concepts>
 #include <exception>
@@ -69,7 +71,7 @@ class TaskGroup {
       try {
         if constexpr (std::invocable<Function&, std::stop_token>) {
           (void)function(stop_token());
-        } else {
+        } else if constexpr (std::invocable<Function&>) {
           (void)function();
         }
       } catch (...) {

@@ -8,6 +8,8 @@
 // returns Status::cancelled. Neither happens to a call that need not block.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <chrono>
 #include <cstdint>
 #include <limits>

@@ -9,6 +9,8 @@
 //             cancel() or fail() that released it has yet to return.
 #pragma once
 
+#include "detail/language.hpp"  // first
+
 #include <cstdint>
 #include <exception>
 #include <mutex>

@@ -1,11 +1,11 @@
 // Queue's contract, with threads racing.
 #include <algorithm>
-#include <barrier>
 #include <list>
 #include <memory>
 #include <penstock/queue.hpp>
 #include <random>
 
+#include "support/barrier.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
 #include "support/threads.hpp"
@@ -81,7 +81,7 @@ TEMPLATE_TEST_CASE_SIG("every item arrives once and in order", "", ((Sharing sha
     } else if (id < producers + consumers) {
       received[id - producers] = receive_in_every_way(queue, id);
     } else {
-      for (std::size_t turn = 0; !queue.is_closed(); std::this_thread::sleep_for(500us)) {
+      for (std::size_t turn = 0; !queue.is_closed(); std::this_thread::sleep_for(1ms)) {
         queue.set_capacity(capacity + turn++ % 6);
         expect(queue.size() <= queue.max_capacity(), "the size is within the capacity");
       }
@@ -105,7 +105,7 @@ TEMPLATE_TEST_CASE_SIG("whoever closes, the items popped are the pushes that sai
   Queue<int, sharing> queue(8);
   std::atomic<int> balance = 0;
   int unbalanced = 0;
-  std::barrier step(static_cast<std::ptrdiff_t>(producers + 1), [&]() noexcept {
+  Barrier step(producers + 1, [&]() noexcept {
     unbalanced += balance.exchange(0) != 0 ? 1 : 0;
     queue.reset();
   });

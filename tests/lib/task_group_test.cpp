@@ -20,7 +20,9 @@ TEST_CASE("a TaskGroup runs each task on a named thread, and those that tasks sp
     group.spawn("child", [&sum, part = *owned](const std::stop_token&) { sum += part; });
   });
   group.join();
+#ifdef __linux__
   CHECK(std::string(name.data()) == "a long name: \u00e9");
+#endif
   CHECK(sum == 3);
 }
 

@@ -12,7 +12,8 @@ import penstock
 import pytest
 import torch
 
-TRAIN = Path(__file__).parents[2] / "examples/python/train.py"
+ROOT = Path(__file__).parents[2]
+TRAIN = ROOT / "examples/python/train.py"
 FASHION = "/usr/share/datasets/fashion-mnist"
 
 ROWS_SEEN = """
@@ -44,6 +45,14 @@ def test_pytorch_and_jax_take_a_batch_without_a_copy(folder):
     assert tensor.is_contiguous() and torch.from_dlpack(labels).tolist() == labels.numpy().tolist()
     array = jax.dlpack.from_dlpack(images)
     assert array.unsafe_buffer_pointer() == address and np.array_equal(array, tensor)
+
+
+def test_the_manuals_programs_run(folder, monkeypatch, capsys):
+    monkeypatch.chdir(folder.rename(folder.with_name("photos")).parent)
+    for program in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
+        exec(program, {})
+    expected = "(30, 3, 224, 224) float32\n" * 2 + f"(2, 3)\n{np.full((2, 3), 2.0)}\n"
+    assert capsys.readouterr().out == expected
 
 
 def test_a_state_goes_through_a_checkpoint(folder, tmp_path):

@@ -1,8 +1,5 @@
-// Threads for tests. None of this orders threads by sleeping.
+// Threads for tests. On Linux, none of this orders threads by sleeping.
 #pragma once
-
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -15,6 +12,11 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 namespace penstock::test {
 
@@ -29,7 +31,7 @@ class Call {
  public:
   explicit Call(std::function<R()> function)
       : result_(std::async(std::launch::async, [this, function = std::move(function)] {
-          thread_ = ::syscall(SYS_gettid);
+          thread_ = this_thread();
           return function();
         })) {}
 
@@ -47,11 +49,23 @@ class Call {
   R get() { return result_.get(); }
 
  private:
+#ifdef __linux__
+  static long this_thread() { return ::syscall(SYS_gettid); }
+
   bool is_asleep() const {
     std::string stat;
     std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread_) + "/stat"), stat);
     return stat.find(") S ") != std::string::npos;
   }
+#else
+  static long this_thread() { return 1; }
+
+  // Other systems do not say, so a call that has begun is given time to get there.
+  bool is_asleep() const {
+    return thread_ != 0 &&
+           result_.wait_for(std::chrono::milliseconds(4)) != std::future_status::ready;
+  }
+#endif
 
   std::atomic<long> thread_{0};
   std::future<R> result_;

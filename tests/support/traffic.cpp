@@ -263,7 +263,8 @@ class Run {
 std::uint64_t run(Traffic traffic) {
   Random random(traffic.seed);
   const auto up_to = [&](std::size_t most) {  // small numbers are the likelier
-    return 1 + random() % std::max<std::size_t>(most >> random() % std::bit_width(most), 1);
+    return 1 + random() % std::max<std::size_t>(
+                              most >> random() % static_cast<std::size_t>(std::bit_width(most)), 1);
   };
   const std::size_t p = up_to(traffic.most_threads);
   const std::size_t c = up_to(traffic.most_threads);

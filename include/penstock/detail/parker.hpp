@@ -42,6 +42,7 @@ class Parker {
 
 #else
 
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -50,25 +51,57 @@ namespace penstock::detail {
 
 class Parker {
  public:
+  Parker() noexcept = default;
+  Parker(const Parker&) = delete;
+  Parker& operator=(const Parker&) = delete;
+  ~Parker() { bed_.sleepers.fetch_sub(1, relaxed); }
+
   bool park(Nanos deadline) noexcept {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(bed_.mutex);
     while (!woken_) {
       const Nanos left = deadline - now();
       if (left <= 0) return false;
-      changed_.wait_for(lock, std::chrono::nanoseconds(std::min(left, longest_sleep)));
+      bed_.changed.wait_for(lock, std::chrono::nanoseconds(std::min(left, longest_sleep)));
     }
     return true;
   }
 
   void unpark() noexcept {
-    const std::lock_guard lock(mutex_);
-    woken_ = true;
-    changed_.notify_one();  // under the lock, or the sleeper could destroy it first
+    Bed& bed = bed_;  // this may be gone once the lock is
+    {
+      const std::lock_guard lock(bed.mutex);
+      woken_ = true;
+    }
+    bed.changed.notify_all();
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  struct Bed {
+    std::mutex mutex;
+    std::condition_variable changed;
+    Hint<unsigned> sleepers{0};
+  };
+
+  // A few that last for ever, shared only when all are taken. On Windows, making and destroying a
+  // condition variable takes system calls under one spin lock, and many threads doing that bring
+  // each other to a halt.
+  static Bed& emptiest_bed() noexcept {
+    static union Beds {
+      Beds() : all() {}
+      ~Beds() {}
+      std::array<Bed, 64> all;
+    } beds;
+    for (unsigned company = 0;; ++company) {
+      for (Bed& bed : beds.all) {
+        unsigned sleepers = bed.sleepers.load(relaxed);
+        if (sleepers <= company &&
+            bed.sleepers.compare_exchange_strong(sleepers, sleepers + 1, relaxed))
+          return bed;
+      }
+    }
+  }
+
+  Bed& bed_ = emptiest_bed();
   bool woken_ = false;
 };
 

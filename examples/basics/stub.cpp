@@ -1,0 +1,28 @@
+// A result's shape is known while its value has not even begun.
+#include <algorithm>
+#include <iostream>
+
+#include "ops/stub/executor.hpp"
+
+using namespace penstock::ops;
+
+int main() {
+  StubPromise input(ResultType::tensor());
+  Executor executor;
+  const Stub repeated = executor.submit({
+      .result = ResultType::tensor(),
+      .inputs = {input.stub()},
+      .infer = [](auto inputs) { return Description::tensor(inputs[0].type, {3}); },
+      .compute =
+          [](std::span<const Value> inputs) {
+            Tensor out(DataType::int32, {3});
+            std::ranges::fill(out.mutable_values<int>(), inputs[0].tensor().values<int>()[0]);
+            return out;
+          },
+  });
+
+  input.set_description(Description::tensor(DataType::int32, {}));
+  std::cout << as<TensorNode>(repeated).shape()[0] << '\n';  // 3
+  input.set_value(Tensor::scalar(7));
+  std::cout << as<TensorNode>(repeated).tensor().values<int>()[2] << '\n';  // 7
+}

@@ -1,0 +1,20 @@
+hidden = {'gnu_symbol_visibility': 'inlineshidden', 'dependencies': [penstock_dep]}
+test(
+  'shared-libraries',
+  executable(
+    'test-shared',
+    'shared_test.cpp',
+    link_with: shared_library('other-side', 'other_side.cpp', kwargs: hidden),
+    kwargs: hidden + {'dependencies': [penstock_dep, catch_main_dep]},
+  ),
+  suite: 'library',
+  timeout: 5 * minutes,
+)
+
+test(
+  'headers',
+  python,
+  args: [files('headers_test.py'), meson.get_compiler('cpp').cmd_array(), get_option('cpp_args')],
+  suite: ['library', 'headers'],
+  timeout: 5 * minutes,
+)

@@ -1,0 +1,34 @@
+// Queues across shared libraries, each of which has its own copy of the code.
+#include "../support/check.hpp"
+#include "other_side.hpp"
+
+namespace penstock::test {
+namespace {
+
+TEST_CASE("both sides of a shared library's border use one end of a queue") {
+  constexpr int count = 100'000;
+  Queue<int> in(4);
+  Queue<int> out(4);
+  TaskGroup group;
+  group.watch(in, out);
+  group.spawn("there", [&] { pass_on(in, out); });
+  for (Queue<int>* const queue : {&in, &out}) {
+    group.spawn("here", [&, queue] {
+      for (int i = 1; i <= count; ++i) (void)queue->push(i);
+      if (queue == &in) in.close();
+    });
+  }
+  long long sum = 0;
+  for (int i = 0; i < 2 * count; ++i) sum += out.pop().value();
+  group.join();
+  CHECK(sum == count * (count + 1LL));
+}
+
+TEST_CASE("Cancelled is caught by its type across that border") {
+  Queue<int> queue(1);
+  queue.cancel();
+  CHECK_THROWS_AS(pass_on(queue, queue), Cancelled);
+}
+
+}  // namespace
+}  // namespace penstock::test

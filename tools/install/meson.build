@@ -1,0 +1,28 @@
+# What "meson install" gives of the library. Its files find the prefix from where they are.
+install_subdir('../../include/penstock', install_dir: get_option('includedir'))
+
+import('pkgconfig').generate(
+  name: 'penstock',
+  description: 'Ordered pipelines that feed GPUs; needs C++20',
+  extra_cflags: '-pthread',
+  libraries: '-pthread',
+  install_dir: get_option('datadir') / 'pkgconfig',
+)
+
+cmake = import('cmake')
+cmake_folder = get_option('datadir') / 'cmake/penstock'
+cmake.configure_package_config_file(
+  name: 'penstock',
+  input: 'penstockConfig.cmake.in',
+  configuration: {'includedir': get_option('includedir')},
+  install_dir: cmake_folder,
+)
+if find_program('cmake', required: false, native: true).found()
+  cmake.write_basic_package_version_file(
+    name: 'penstock',
+    version: meson.project_version(),
+    compatibility: 'SameMajorVersion',
+    arch_independent: true,
+    install_dir: cmake_folder,
+  )
+endif

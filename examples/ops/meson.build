@@ -77,11 +77,11 @@ else
   ops_sources += files('cache/unavailable.cpp')
 endif
 
-if top and get_option('python').allowed()
-  dlpack_dep = dependency('dlpack', required: get_option('python'), include_type: 'system')
+if top
+  dlpack_dep = dependency('dlpack', required: get_option('python').enabled(), include_type: 'system')
   # Its CMake file says 0.6 in every release, so 1.0 is told by what it declares.
   has_dlpack = dlpack_dep.found() and (dlpack_dep.type_name() == 'internal' or meson.get_compiler('cpp').has_header_symbol(
-    'dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: dlpack_dep, required: get_option('python'),
+    'dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: dlpack_dep, required: get_option('python').enabled(),
   ))
 endif
 if has_dlpack

@@ -35,7 +35,8 @@ constexpr std::string_view to_string(Status status) noexcept {
 }
 
 /// Thrown where there is no Status to return: by a range, TaskGroup::join and Batch::wait.
-class Cancelled : public std::exception {
+/// Visible, or libc++ would not catch it across a shared library built with hidden visibility.
+class [[gnu::visibility("default")]] Cancelled : public std::exception {
  public:
   const char* what() const noexcept override { return "penstock: cancelled"; }
 };

@@ -26,7 +26,7 @@ def compiled(source, *flags):
 
 class HeadersTest(unittest.TestCase):
     def assert_one_error(self, result, words):
-        errors = re.findall(r"error: .*", result.stderr)
+        errors = re.findall(r"^\S.* error: (.*)", result.stderr, re.M)  # not those within a note
         self.assertEqual(len(errors), 1, result.stderr)
         self.assertIn(words, errors[0])
 

@@ -19,7 +19,7 @@
 namespace penstock {
 
 /// A CUDA call failed. what() names the call and the error.
-class CudaError : public std::runtime_error {
+class [[gnu::visibility("default")]] CudaError : public std::runtime_error {
  public:
   /// `call` must be a literal.
   CudaError(cudaError_t code, const char* call, const std::string& cause = {})

@@ -114,6 +114,7 @@ def test_a_subproject_gives_the_ops_on_request(wrapping):
     build_with_meson(
         wrapping,
         *("-Dpenstock:ops=enabled", "-Dpenstock:images=disabled", "-Dpenstock:stores=disabled"),
+        "--buildtype=plain",
         PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig",
     )
     assert run(wrapping / "build/ops") == "161700\n"

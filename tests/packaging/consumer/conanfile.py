@@ -1,11 +1,16 @@
-"""The test that "conan create" runs: this program, built with CMake and with Meson."""
+"""The test that "conan create" runs: this program, built with CMake and Meson, if installed."""
 
+import shutil
 from pathlib import Path
 
 from conan import ConanFile
+from conan.errors import ConanException
 from conan.tools.build import can_run
 from conan.tools.cmake import CMake
 from conan.tools.meson import Meson
+
+OUTPUTS = {"cmake": "cmake/consumer", "meson": "consumer"}
+PROGRAMS = {tool: program for tool, program in OUTPUTS.items() if shutil.which(tool)}
 
 
 class Consumer(ConanFile):
@@ -19,14 +24,17 @@ class Consumer(ConanFile):
         self.folders.build = self.folders.generators = "build"
 
     def build(self):
-        cmake = CMake(self)
-        cmake.configure(subfolder="cmake", build_script_folder="..")
-        cmake.build(subfolder="cmake")
-        meson = Meson(self)
-        meson.configure()
-        meson.build()
+        if "cmake" in PROGRAMS:
+            cmake = CMake(self)
+            cmake.configure(variables={"CMAKE_RUNTIME_OUTPUT_DIRECTORY": "cmake"})
+            cmake.build()
+        if "meson" in PROGRAMS:
+            meson = Meson(self)
+            meson.configure()
+            meson.build()
 
     def test(self):
-        if can_run(self):
-            for program in ("consumer", "cmake/consumer"):
-                self.run(f'"{Path(self.build_folder, program)}"')
+        if not PROGRAMS:
+            raise ConanException("testing the package needs CMake or Meson on PATH")
+        for program in PROGRAMS.values() if can_run(self) else ():
+            self.run(f'"{Path(self.build_folder, program)}"')

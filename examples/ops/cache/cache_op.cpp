@@ -1,5 +1,6 @@
 #include "ops/cache/cache_op.hpp"
 
+#include <deque>
 #include <nlohmann/json.hpp>
 #include <penstock/connector.hpp>
 
@@ -31,56 +32,76 @@ std::runtime_error CacheOp::too_small() const {
                             " is full, and a stream needs room for all its rows");
 }
 
-// A reader numbers the rows, workers prepare them, and this thread stores them in order.
+// Enough rows to make a hand-over between threads cheap.
+std::vector<TensorRow> CacheOp::read_run(Stream& stream, bool& has_ended) {
+  constexpr std::size_t most_rows = 16, most_bytes = 64 * std::size_t{1024};
+  std::vector<TensorRow> run;
+  for (std::size_t bytes = 0; !has_ended && run.size() < most_rows && bytes < most_bytes;) {
+    TensorRow row;
+    std::string name;
+    has_ended = !stream.next(row, name);
+    if (has_ended) break;
+    row.id = names_.size();
+    for (Tensor& column : row) bytes += column.mutable_bytes().size();  // a view becomes a copy
+    names_.push_back(std::move(name));
+    run.push_back(std::move(row));
+  }
+  return run;
+}
+
+// A reader numbers runs of rows, workers prepare them, and this thread stores them in order.
 void CacheOp::build(Stream& stream, const Prepare& prepare, std::size_t workers,
                     const std::stop_token& stop) {
-  Connector<Tensor> prepared(workers, 1, 16, Deal::on_demand);
-  Queue<TensorRow, Sharing::spmc> read(2 * workers);
+  Connector<std::vector<Tensor>> prepared(workers, 1, 8, Deal::on_demand);
+  Queue<std::pair<std::uint64_t, std::vector<TensorRow>>, Sharing::spmc> read(2 * workers);
   TaskGroup tasks;
   tasks.watch(read, prepared);
   const std::stop_callback on_stop(stop, [&] { tasks.cancel(); });
 
   tasks.spawn("cache reader", [&] {
-    for (;;) {
-      TensorRow row;
-      std::string name;
-      if (!stream.next(row, name)) return read.close();
-      row.id = names_.size();
-      for (Tensor& column : row) column.own();
-      names_.push_back(std::move(name));
-      if (read.push(std::move(row)) != Status::ok) return;
+    std::uint64_t number = 0;
+    for (bool has_ended = false; !has_ended;) {
+      if (read.emplace(number++, read_run(stream, has_ended)) != Status::ok) return;
     }
+    read.close();
   });
   for (std::size_t me = 0; me < workers; ++me) {
     tasks.spawn("cache " + std::to_string(me), [&, me] {
-      for (TensorRow& row : read) {
-        if (prepared.claim_at(me, row.id) != Status::ok) return;
-        if (prepare) prepare(row);
-        if (row.empty())
-          throw std::invalid_argument("row " + std::to_string(row.id) +
-                                      " of the stream has no columns");
-        if (prepared.push(me, store_.encode(row)) != Status::ok) return;
+      for (auto& [number, run] : read) {
+        if (prepared.claim_at(me, number) != Status::ok) return;
+        std::vector<Tensor> entries;
+        for (TensorRow& row : run) {
+          if (prepare) prepare(row);
+          if (row.empty())
+            throw std::invalid_argument("row " + std::to_string(row.id) +
+                                        " of the stream has no columns");
+          entries.push_back(store_.encode(row));
+          row.clear();
+        }
+        if (prepared.push(me, std::move(entries)) != Status::ok) return;
       }
       prepared.close(me);
     });
   }
 
-  for (std::uint64_t number = 0;;) {
-    std::vector<Tensor> ready;
-    std::size_t bytes = 0;
-    auto entry = prepared.pop(0);
-    for (const Wait gathering = Wait(Store::time_to_gather).started(); entry;
-         entry = prepared.pop(0, gathering)) {
-      ready.push_back(*std::move(entry));
-      bytes += ready.back().bytes().size();
-      if (ready.size() == Store::most_entries || bytes >= Store::most_bytes) break;
-    }
-    if (ready.empty()) return tasks.join();
+  // A store that is not slow takes each run while it is still in the processor's cache.
+  const Wait patience =
+      store_.store().is_slow() ? Store::time_to_gather : std::chrono::milliseconds(0);
+  std::uint64_t number = 0;
+  while (auto run = prepared.pop(0)) {
+    std::deque<Tensor> ready;
     std::vector<Store::Entry> entries;
-    entries.reserve(ready.size());
-    for (const Tensor& one : ready) entries.push_back({number++, one.bytes()});
+    std::size_t bytes = 0;
+    for (const Wait gathering = patience.started(); run; run = prepared.pop(0, gathering)) {
+      for (Tensor& entry : *run) {
+        entries.push_back({number++, ready.emplace_back(std::move(entry)).bytes()});
+        bytes += entries.back().bytes.size();
+      }
+      if (entries.size() >= Store::most_entries || bytes >= Store::most_bytes) break;
+    }
     if (!store_.store().put(entries)) throw too_small();
   }
+  tasks.join();
 }
 
 void CacheOp::load(std::uint64_t id, TensorRow& row) const {

@@ -37,6 +37,7 @@ class CacheOp final : public Op, public Source {
 
  private:
   bool read_manifest();
+  std::vector<TensorRow> read_run(Stream& stream, bool& has_ended);
   void build(Stream& stream, const Prepare& prepare, std::size_t workers,
              const std::stop_token& stop);
   std::runtime_error too_small() const;

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
 #include <penstock/queue.hpp>
+#include <shared_mutex>
 #include <unordered_map>
 
 #include "ops/files.hpp"
@@ -34,8 +36,9 @@ class MemoryStore final : public Store {
   ~MemoryStore() override { ::munmap(memory_, budget_ + 1); }
 
   void get(std::span<const std::uint64_t> numbers, const Found& found) override {
+    const std::vector<std::optional<Place>> places = places_of(numbers);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-      const std::optional<Place> place = place_of(numbers[i]);
+      const std::optional<Place>& place = places[i];
       if (!place) continue;
       if (!place->spilled) {
         found(i, {memory_ + place->offset, place->size}, nullptr);
@@ -55,7 +58,7 @@ class MemoryStore final : public Store {
       const std::optional<Place> place = write(bytes);
       if (!place) return false;
       const std::lock_guard lock(indexing_);
-      places_[number] = *place;
+      pages_[number / page][number % page] = place;
     }
     return true;
   }
@@ -64,7 +67,7 @@ class MemoryStore final : public Store {
 
   void erase(std::uint64_t number) override {
     const std::lock_guard lock(indexing_);
-    places_.erase(number);
+    pages_[number / page][number % page].reset();
   }
 
   Lock lock(const std::stop_token& stop) override {
@@ -82,12 +85,23 @@ class MemoryStore final : public Store {
   };
   struct Token {};
 
-  static constexpr std::size_t alignment = 64, index_cost = 64;
+  static constexpr std::size_t alignment = 64, index_cost = 64, page = 512;
 
-  std::optional<Place> place_of(std::uint64_t number) {
-    const std::lock_guard lock(indexing_);
-    const auto found = places_.find(number);
-    return found == places_.end() ? std::nullopt : std::optional(found->second);
+  // All at once, so that the cache misses of rows that lie far apart overlap.
+  std::vector<std::optional<Place>> places_of(std::span<const std::uint64_t> numbers) {
+    std::vector<std::optional<Place>> places(numbers.size());
+    const std::shared_lock lock(indexing_);
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      if (const auto found = pages_.find(numbers[i] / page); found != pages_.end())
+        places[i] = found->second[numbers[i] % page];
+    }
+    for (const std::optional<Place>& place : places) {
+      if (!place || place->spilled || place->size == 0) continue;
+      // Where an entry's first and last columns are described.
+      __builtin_prefetch(memory_ + place->offset);
+      __builtin_prefetch(memory_ + place->offset + place->size - 1);
+    }
+    return places;
   }
 
   std::optional<Place> write(Bytes bytes) {
@@ -125,8 +139,9 @@ class MemoryStore final : public Store {
   std::uint64_t used_ = 0, charged_ = 0, spilled_ = 0;
   Descriptor spill_;
 
-  std::mutex indexing_;
-  std::unordered_map<std::uint64_t, Place> places_;
+  // Numbers are mostly dense, so this map is small enough to stay in the processor's cache.
+  std::shared_mutex indexing_;
+  std::unordered_map<std::uint64_t, std::array<std::optional<Place>, page>> pages_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from conan import ConanFile
 from conan.tools.build import check_min_cppstd
@@ -13,7 +14,7 @@ class Penstock(ConanFile):  # type: ignore[misc]
     description = "Ordered pipelines that feed GPUs: queues that are fast, and sleep and close"
     license = "Apache-2.0"
     package_type = "header-library"
-    settings = ("os", "compiler")
+    settings: Any = ("os", "compiler")  # Conan replaces it with an object
     exports_sources = ("include/*", "LICENSE")
     no_copy_source = True
     test_package_folder = "tests/packaging/consumer"

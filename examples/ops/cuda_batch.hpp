@@ -49,8 +49,7 @@ class CudaBatch final : public DeviceMemory {
       const std::lock_guard lock(mutex_);
       const Status status = batch_.wait(wait);
       if (status != Status::cancelled || wait.token().stop_requested()) return status;
-    } catch (
-        ...) {  // NOLINT(bugprone-empty-catch): if the fault is the GPU's, the next call says so
+    } catch (...) {  // NOLINT(bugprone-empty-catch): a fault of the GPU's shows again below
     }
     // The queue has stopped, but a batch that it gave out still arrives.
     const auto scope = backend_.scope();

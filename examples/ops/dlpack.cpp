@@ -54,7 +54,7 @@ struct Loan {
 
   Value value;
   std::array<std::int64_t, Shape::max_rank> shape{}, strides{};
-  Managed managed{};
+  Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): filled in above
 };
 
 }  // namespace

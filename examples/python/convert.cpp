@@ -8,8 +8,6 @@
 namespace penstock::python {
 namespace {
 
-// NOLINTBEGIN(misc-no-recursion): results are trees
-
 bool is_sequence(const py::handle& object) {
   return py::isinstance<py::tuple>(object) || py::isinstance<py::list>(object);
 }
@@ -120,8 +118,6 @@ py::object to_python(const ops::Value& value) {
   array.attr("setflags")(false);
   return array;
 }
-
-// NOLINTEND(misc-no-recursion)
 
 py::array array_of(const ops::Value& value) {
   const ops::Tensor& tensor = value.tensor();

@@ -19,12 +19,12 @@ struct Kept : std::exception {
 
 py::object named(const char* name) { return py::module_::import("penstock._errors").attr(name); }
 
-void translate(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+void translate(std::exception_ptr thrown) {
   const auto raise = [](const py::handle& type, const std::exception& error) {
     py::set_error(type, text_of(error.what()));
   };
   try {
-    std::rethrow_exception(thrown);
+    std::rethrow_exception(std::move(thrown));
   } catch (const py::error_already_set&) {
     throw;
   } catch (const py::builtin_exception&) {

@@ -28,7 +28,6 @@ Outcome apply(ReferenceQueue& queue, const Event& event) {
 }
 
 // Tries as the next call each one that no other call left had ended before.
-// NOLINTNEXTLINE(misc-no-recursion)
 bool is_linearizable(const ReferenceQueue& queue, const std::vector<std::span<const Event>>& left) {
   int first_end = std::numeric_limits<int>::max();
   for (const auto& events : left) {

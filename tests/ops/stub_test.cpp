@@ -154,7 +154,6 @@ TEST_CASE("a sequence of unknown length, and any, take their form from the descr
   CHECK(none->wait_value(0s) == Status::ok);
 }
 
-// NOLINTBEGIN(misc-no-recursion)
 Value random_value(std::mt19937& random, int depth) {
   if (depth == 0 || random() % 3 == 0)
     return random() % 4 == 0 ? Value() : float_value({static_cast<std::int64_t>(random() % 9)});
@@ -181,7 +180,6 @@ bool has_arrived(const Stub& stub, const Value& value) {
     return has_arrived(as<SequenceNode>(stub).at(index++), element);
   });
 }
-// NOLINTEND(misc-no-recursion)
 
 TEST_CASE(
     "any value reaches every node of any type that admits it, with or without a description") {

@@ -92,7 +92,6 @@ class Walk {
   }
 
   // Its keys must lie from `least` to `most`.
-  // NOLINTNEXTLINE(misc-no-recursion): at most `deepest` levels
   void page(Number number, unsigned height, Number least, Number most) {
     claim(number, 1);
     std::vector<std::byte> bytes(page_size());

@@ -6,7 +6,6 @@ dependencies:
   - meson>=1.3
   - ninja
   - pkg-config
-  - cmake
   - catch2>=3
   - benchmark
   - cli11

@@ -20,7 +20,7 @@ jobs:
       - name: Install Debian's packages
         run: |
           apt-get update
-          apt-get install --yes --no-install-recommends bzip2 ca-certificates curl g++ git make procps \
+          apt-get install --yes --no-install-recommends bzip2 ca-certificates cmake curl g++ git make procps \
             python3-dev python3-venv g++-aarch64-linux-gnu qemu-user g++-mingw-w64-x86-64-posix wine wine64
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2

@@ -1,6 +1,7 @@
 ops_option = get_option('ops') == 'enabled' or get_option('auto_features').enabled()
-ops_needs = [penstock_dep]
-foreach name : ['libxxhash', 'nlohmann_json', 'zlib']
+xxhash_dep = dependency('libxxhash', required: ops_option, include_type: 'system')
+ops_needs = [penstock_dep, xxhash_dep.found() ? xxhash_dep : disabler()]
+foreach name : ['nlohmann_json', 'zlib']
   ops_needs += dependency(name, required: ops_option, disabler: true, include_type: 'system')
 endforeach
 ops_include = include_directories('..')
@@ -77,12 +78,14 @@ else
   ops_sources += files('cache/unavailable.cpp')
 endif
 
-if top
-  dlpack_dep = dependency('dlpack', required: get_option('python').enabled(), include_type: 'system')
-  # Its CMake file says 0.6 in every release, so 1.0 is told by what it declares.
-  has_dlpack = dlpack_dep.found() and (dlpack_dep.type_name() == 'internal' or meson.get_compiler('cpp').has_header_symbol(
-    'dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: dlpack_dep, required: get_option('python').enabled(),
-  ))
+# DLPack has no pkg-config file. It is looked for beside xxHash, and then in its wrap.
+if top and xxhash_dep.found()
+  dlpack_dep = xxhash_dep.partial_dependency(compile_args: true, includes: true)
+  has_dlpack = xxhash_dep.type_name() != 'internal' and meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: xxhash_dep)
+  if not has_dlpack and get_option('python').enabled()
+    dlpack_dep = subproject('dlpack').get_variable('dlpack_dep')
+    has_dlpack = true
+  endif
 endif
 if has_dlpack
   ops_needs += dlpack_dep

@@ -1,6 +1,7 @@
 has_python = false
-python_option = get_option('python')
-if not has_dlpack
+# An ordinary interpreter cannot load a module that was built with a sanitizer.
+python_option = get_option('python').disable_auto_if(get_option('b_sanitize').contains('address') or get_option('b_sanitize').contains('thread'))
+if not has_dlpack or python_option.disabled()
   subdir_done()
 endif
 host_python = import('python').find_installation(pure: false, required: python_option)

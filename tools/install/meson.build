@@ -17,12 +17,10 @@ cmake.configure_package_config_file(
   configuration: {'includedir': get_option('includedir')},
   install_dir: cmake_folder,
 )
-if find_program('cmake', required: false, native: true).found()
-  cmake.write_basic_package_version_file(
-    name: 'penstock',
-    version: meson.project_version(),
-    compatibility: 'SameMajorVersion',
-    arch_independent: true,
-    install_dir: cmake_folder,
-  )
-endif
+# Meson's own function for this needs CMake.
+configure_file(
+  input: 'penstockConfigVersion.cmake.in',
+  output: 'penstockConfigVersion.cmake',
+  configuration: {'version': meson.project_version()},
+  install_dir: cmake_folder,
+)

@@ -34,11 +34,10 @@ def use_conda_libraries(scratch: Path) -> None:
     give_zimg_its_own_libstdcxx(Path(prefix, "lib"), scratch)
     for name, first, separator in (
         ("PKG_CONFIG_PATH", f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig", ":"),
-        ("CMAKE_PREFIX_PATH", prefix, ":"),
         ("LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{scratch}:{prefix}/lib", " "),
     ):
         os.environ[name] = separator.join(filter(None, (first, os.environ.get(name))))
-    os.environ["PATH"] += f":{prefix}/bin"  # for pkg-config and CMake
+    os.environ["PATH"] += f":{prefix}/bin"  # for pkg-config
 
 
 def build_wheel(

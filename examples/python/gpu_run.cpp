@@ -7,19 +7,19 @@ namespace {
 class GpuRun final : public Run {
  public:
   GpuRun(const ops::BatchOp& batches, const ops::RunOptions& options, const CudaBackend& backend)
-      : backend_(backend), feed_(batches, options, backend) {}
+      : feed_(batches, options, backend) {}
 
   // The user's streams are not known until each asks for the batch.
   Status pop(Batch& batch, const Wait& wait) override {
-    auto popped = feed_.op.pop(backend_.copy_stream(), wait);
+    const CudaBackend& backend = feed_.op.channel().backend();
+    auto popped = feed_.op.pop(backend.copy_stream(), wait);
     if (!popped) return popped.status();
-    const auto owner = share_until_fork<ops::CudaBatch>(*std::move(popped), backend_);
+    const auto owner = share_until_fork<ops::CudaBatch>(*std::move(popped), backend);
     view(owner->batch(), owner, owner, batch);
     return Status::ok;
   }
 
  private:
-  const CudaBackend backend_;
   Feed<CudaBackend> feed_;
 };
 

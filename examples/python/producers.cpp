@@ -50,7 +50,6 @@ std::function<Stage(std::span<const Stage>)> stage_of(py::object function,
 
 // Once dropped it finishes its calls, unless the interpreter exits first.
 struct Stages : ops::Executor {
-  using Executor::Executor;
   ~Stages() { (void)wait_idle(); }  // NOLINT(bugprone-exception-escape): never on its own threads
 
   std::stop_callback<std::function<void()>> at_exit{exit_token(), [this] {

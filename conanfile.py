@@ -5,8 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from conan import ConanFile
+from conan.errors import ConanInvalidConfiguration
 from conan.tools.build import check_min_cppstd
 from conan.tools.files import copy
+from conan.tools.scm import Version
+
+OLDEST = {"gcc": "16", "clang": "22"}
 
 
 class Penstock(ConanFile):  # type: ignore[misc]
@@ -24,7 +28,10 @@ class Penstock(ConanFile):  # type: ignore[misc]
         self.version = re.findall(r"\bversion: '(.+)'", project)[0]
 
     def validate(self) -> None:
-        check_min_cppstd(self, 20)
+        check_min_cppstd(self, 23)
+        compiler = self.settings.compiler
+        if Version(compiler.version) < OLDEST.get(str(compiler), "0"):
+            raise ConanInvalidConfiguration("Penstock needs GCC 16 or Clang 22 or later")
 
     def package_id(self) -> None:
         self.info.clear()

@@ -3,27 +3,29 @@ name: penstock
 channels:
   - conda-forge
 dependencies:
-  - meson>=1.3
-  - ninja
+  - ninja>=1.13
   - pkg-config
-  - catch2>=3
-  - benchmark
-  - cli11
-  - zlib
-  - xxhash
-  - nlohmann_json
-  - indicators
-  - libjpeg-turbo>=3
-  - libpng
-  - libexif
-  - zimg
-  - libarchive
-  - lmdb
+  - catch2>=3.16
+  - benchmark>=1.9.5
+  - cli11>=2.7
+  - zlib>=1.3.2
+  - xxhash>=0.8.3
+  - nlohmann_json>=3.12
+  - indicators>=2.3
+  - libjpeg-turbo>=3.2
+  - libpng>=1.6.59
+  - libexif>=0.6.26
+  - zimg>=3.0.6
+  - libarchive>=3.8.9
+  - lmdb>=0.9.35
   - libhiredis>=1.3
-  - python=3.12
-  - pybind11>=3
-  - dlpack>=1
-  - valkey-server # for the tests
-  - pillow # for the tests
-  - pytest
-  - numpy>=2
+  - python=3.15
+  - pybind11>=3.1
+  - dlpack>=1.3
+  - valkey-server>=9.1 # for the tests
+  - pip
+  - pip:
+      - meson>=1.13
+      - numpy>=2.6
+      - pillow>=13.1 # for the tests
+      - pytest>=9.1

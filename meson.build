@@ -1,13 +1,30 @@
 project(
   'penstock',
   'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'Apache-2.0',
-  meson_version: '>=1.0.1',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=3', 'pkgconfig.relocatable=true'],
+  meson_version: '>=1.12',
+  default_options: {
+    'cpp_std': 'c++23',
+    'buildtype': 'release',
+    'b_ndebug': 'if-release',
+    'warning_level': '3',
+    'pkgconfig.relocatable': true,
+    'cuda_link_args': [], # nvcc links nothing here, and would refuse the -Wl options in LDFLAGS
+  },
 )
 
 top = not meson.is_subproject()
+cpp = meson.get_compiler('cpp')
+
+# The newest cross compilers are a release behind, and can build the library but not the ops.
+oldest = {'gcc': meson.is_cross_build() ? '15' : '16', 'clang': '22'}.get(cpp.get_id(), '0')
+if cpp.version().version_compare('<' + oldest)
+  error('Penstock needs GCC 16 or Clang 22 or later, but the C++ compiler is', cpp.get_id(), cpp.version())
+endif
+
+# For the targets that have many files. The standard headers take seconds in each translation unit.
+unity = {'unity': 'on', 'unity_size': '14'}
 
 penstock_dep = declare_dependency(
   include_directories: include_directories('include'),
@@ -30,13 +47,14 @@ endif
 
 if top
   add_project_arguments(
-    meson.get_compiler('cpp').get_supported_arguments('-Wconversion', '-Wshadow'),
+    cpp.get_supported_arguments('-Wconversion', '-Wshadow'),
     language: 'cpp',
   )
-  # Only the example and the benchmark that have kernels need nvcc.
+  # Only the example and the benchmark that have kernels need nvcc. Their .cu files include no
+  # Penstock header, so any nvcc will do, with its own host compiler.
   wants_nvcc = cuda_dep.found() and not (get_option('tests').disabled() and get_option('benchmarks').disabled())
   has_nvcc = wants_nvcc and add_languages('cuda', required: get_option('cuda'), native: false)
-  nvcc_options = {'cuda_args': ['-std=c++20'], 'override_options': ['warning_level=2']}
+  nvcc_options = {'override_options': {'cuda_std': 'c++20', 'warning_level': '2'}}
 endif
 
 # A subproject looks for the ops' libraries only on request, whatever its parent's auto_features.

@@ -5,8 +5,11 @@ channels:
 dependencies:
   - clang=22.1.0 # for its built-in headers
   - clang-tools=22.1.0
-  - ruff=0.16.9
-  - mypy=2.3.0
-  - numpy # for its types
   - actionlint
   - shellcheck=0.11.0
+  - python=3.15
+  - pip
+  - pip:
+      - ruff==0.17.8
+      - mypy==2.5.0
+      - numpy>=2.6 # for its types

@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("--compiler", default="c++")
     parser.add_argument("headers", nargs="*", default=["queue.hpp", "penstock.hpp"])
     options = parser.parse_args()
-    command = [options.compiler, "-std=c++20", "-O2", f"-I{INCLUDE}", "-xc++"]
+    command = [options.compiler, "-std=c++23", "-O2", f"-I{INCLUDE}", "-xc++"]
     for header in options.headers:
         ours = f"#include <penstock/{header}>\n"
         text = subprocess.check_output([*command, "-E", "-dI", "-"], input=ours, text=True)

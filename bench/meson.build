@@ -14,6 +14,7 @@ contest_dep = declare_dependency(
     'contest/contest.cpp',
     'contest/threads.cpp',
     dependencies: benchmark_dep,
+    override_options: unity,
     build_by_default: false,
   ),
   include_directories: '.',
@@ -40,7 +41,6 @@ executable(
 )
 
 # Each peer is used if it is there.
-cpp = meson.get_compiler('cpp')
 peers_option = get_option('peers')
 peers = []
 flags = []
@@ -88,6 +88,7 @@ executable(
   'lib/waiting_bench.cpp',
   'main.cpp',
   ops_dep.found() ? files('ops/feed_bench.cpp', 'ops/stub_bench.cpp') : [],
+  override_options: unity + {'unity_size': '5'},
   cpp_args: flags + (ops_dep.found() ? ['-DHAVE_OPS'] : []),
   dependencies: [contest_dep] + peers + (ops_dep.found() ? [ops_dep] : []),
   build_by_default: false,

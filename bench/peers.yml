@@ -4,7 +4,7 @@ name: peers
 channels:
   - conda-forge
 dependencies:
-  - folly
-  - libboost-headers
-  - taskflow
-  - tbb-devel
+  - folly>=2026.01.19
+  - libboost-headers>=1.91
+  - taskflow>=4
+  - tbb-devel>=2023.1

@@ -20,7 +20,9 @@ class DocsTest(unittest.TestCase):
         for program in PROGRAMS:
             source = (BASICS / f"{program.name}.cpp").read_text()
             output = subprocess.check_output([program], text=True)
-            self.assertEqual(set(output.split()), set(re.findall(r"std::cout.*// (\S+)", source)))
+            self.assertEqual(
+                set(output.split()), set(re.findall(r"std::println.*// (\S+)", source))
+            )
 
     def test_each_program_is_short(self):
         for file in BASICS.glob("*.c*[pu]"):

@@ -17,7 +17,6 @@ is_linux = host_machine.system() == 'linux'
 conformance = files('data_queue/conformance_test.cpp')
 
 # The library, on each way of sleeping.
-lib_tests = {}
 foreach name, flags : {'lib': []} + (is_linux ? {'lib-portable': ['-DPENSTOCK_PORTABLE']} : {})
   program = executable(
     'test-' + name,
@@ -34,10 +33,10 @@ foreach name, flags : {'lib': []} + (is_linux ? {'lib-portable': ['-DPENSTOCK_PO
     'lib/vocabulary_test.cpp',
     'lib/wait_post_test.cpp',
     'support/allocations.cpp',
+    override_options: unity,
     cpp_args: flags + ['-UNDEBUG', '-DPENSTOCK_TEST_RIG="data_queue/host_rig.hpp"'],
     dependencies: [penstock_dep, catch_main_dep],
   )
-  lib_tests += {name: program}
   test(name, program, suite: ['library'] + (flags.length() == 0 ? [] : ['fallbacks']), timeout: 5 * minutes)
 endforeach
 
@@ -46,7 +45,7 @@ subdir('headers')
 # Against a reference.
 test(
   'reference',
-  executable('test-reference', 'lib/linearizability_test.cpp', 'lib/reference_test.cpp', dependencies: [penstock_dep, catch_main_dep]),
+  executable('test-reference', 'lib/linearizability_test.cpp', 'lib/reference_test.cpp', override_options: unity, dependencies: [penstock_dep, catch_main_dep]),
   suite: 'library',
   timeout: 5 * minutes,
 )
@@ -57,7 +56,9 @@ if is_linux
   faults = executable(
     'test-faults',
     'lib/faults_test.cpp',
-    objects: lib_tests['lib'].extract_objects('lib/blocked_calls.cpp', 'support/allocations.cpp'),
+    'lib/blocked_calls.cpp',
+    'support/allocations.cpp',
+    override_options: unity,
     cpp_args: '-UNDEBUG',
     link_with: traffic,
     dependencies: [penstock_dep, catch_main_dep],
@@ -92,6 +93,7 @@ simulated = executable(
   'cuda/simulated.cpp',
   'cuda/streams_test.cpp',
   cpp_args: cuda_rig,
+  override_options: unity,
   dependencies: [simulated_cuda_dep, dlpack_needs, catch_main_dep],
 )
 test('cuda-simulated', simulated, suite: 'library', timeout: 5 * minutes)
@@ -115,6 +117,7 @@ test(
     'cuda/real.cpp',
     'cuda/streams_test.cpp',
     cpp_args: cuda_rig,
+    override_options: unity,
     dependencies: [penstock_cuda_dep, dlpack_needs, catch_dep],
   ),
   timeout: 5 * minutes,
@@ -129,14 +132,19 @@ test(
     has_server ? 'ops/cache_test.cpp' : [],
     has_stores ? 'ops/disk_damage_test.cpp' : [],
     has_images ? 'ops/image_test.cpp' : [],
-    'ops/executor_test.cpp',
     'ops/pipeline_test.cpp',
     'ops/sampler_test.cpp',
     'ops/samplers_test.cpp',
-    'ops/stub_test.cpp',
     'ops/tensor_test.cpp',
+    override_options: unity,
     dependencies: [ops_dep, ops_needs, catch_main_dep],
   ),
+  timeout: 5 * minutes,
+)
+
+test(
+  'stubs',
+  executable('test-stubs', 'ops/executor_test.cpp', 'ops/stub_test.cpp', override_options: unity, dependencies: [ops_dep, catch_main_dep]),
   timeout: 5 * minutes,
 )
 

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <print>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -45,7 +46,7 @@ class Table : public benchmark::BenchmarkReporter {
  public:
   bool ReportContext(const Context& context) override {
     PrintBasicContext(&GetOutputStream(), context);
-    std::printf("\n%-44s %7s %-12s medians of %d turns\n", "contest", "ratio", "target", turns);
+    std::println("\n{:44} {:>7} {:12} medians of {} turns", "contest", "ratio", "target", turns);
     return true;
   }
 
@@ -58,7 +59,7 @@ class Table : public benchmark::BenchmarkReporter {
 
   void Finalize() override {
     end_group();
-    std::printf("%d of %d targets met\n", met_, targets_);
+    std::println("{} of {} targets met", met_, targets_);
   }
 
  private:
@@ -71,17 +72,17 @@ class Table : public benchmark::BenchmarkReporter {
       group_ = group;
     }
     logs_.push_back(std::log(ratio));
-    std::printf("%-44s %6.2fx ", name.c_str(), ratio);
+    std::print("{:44} {:6.2f}x ", name, ratio);
     if (target == 0) {
-      std::printf("%12s", "");
+      std::print("{:12}", "");
     } else {
-      std::printf("%5.2f %-6s", target, ratio >= target ? "met" : "MISSED");
+      std::print("{:5.2f} {:6}", target, ratio >= target ? "met" : "MISSED");
       ++targets_;
       met_ += ratio >= target ? 1 : 0;
     }
-    std::printf(" %s: penstock %.4g", unit.c_str(), take("penstock"));
-    for (const auto& [peer, score] : counters) std::printf(", %s %.4g", peer.c_str(), score.value);
-    std::printf("\n");
+    std::print(" {}: penstock {:.4g}", unit, take("penstock"));
+    for (const auto& [peer, score] : counters) std::print(", {} {:.4g}", peer, score.value);
+    std::println();
     (void)std::fflush(stdout);
   }
 
@@ -89,9 +90,9 @@ class Table : public benchmark::BenchmarkReporter {
     double sum = 0;
     for (const double log : logs_) sum += log;
     if (logs_.size() > 1)
-      std::printf("%-44s %6.2fx\n", (group_ + ", geometric mean").c_str(),
-                  std::exp(sum / static_cast<double>(logs_.size())));
-    std::printf("\n");
+      std::println("{:44} {:6.2f}x", group_ + ", geometric mean",
+                   std::exp(sum / static_cast<double>(logs_.size())));
+    std::println();
     logs_.clear();
   }
 
@@ -106,9 +107,8 @@ class Table : public benchmark::BenchmarkReporter {
 void add(Contest contest) {
   if (contest.peers.empty()) return;
   const std::string name = contest.name;
-  // NOLINTNEXTLINE(readability-redundant-string-cstr): Google Benchmark 1.7 takes no std::string
-  benchmark::RegisterBenchmark(name.c_str(), [contest = std::move(contest)](
-                                                 benchmark::State& state) { play(contest, state); })
+  benchmark::RegisterBenchmark(
+      name, [contest = std::move(contest)](benchmark::State& state) { play(contest, state); })
       ->Iterations(turns)
       ->UseRealTime();
 }

@@ -1,6 +1,6 @@
 // Four workers load rows in parallel, and the rows come out in order.
-#include <iostream>
 #include <penstock/penstock.hpp>
+#include <print>
 #include <string>
 
 int main() {
@@ -22,7 +22,7 @@ int main() {
     });
   }
 
-  for (const std::string& row : out.consumer(0)) std::cout << row;
+  for (const std::string& row : out.consumer(0)) std::print("{}", row);
   group.join();
-  std::cout << '\n';  // abcdefghijklmnopqrstuvwxyz
+  std::println();  // abcdefghijklmnopqrstuvwxyz
 }

@@ -1,7 +1,7 @@
-// Batches are written straight into pooled memory. gpu.cu does the same with a CudaBackend.
-#include <iostream>
+// Batches are written straight into pooled memory. gpu.cpp does the same with a CudaBackend.
 #include <numeric>
 #include <penstock/penstock.hpp>
+#include <print>
 
 int main() {
   penstock::DataQueue<int> batches(2);  // the int travels beside each batch's bytes
@@ -11,8 +11,7 @@ int main() {
     for (int weight = 1; weight <= 10; ++weight) {
       auto slot = batches.reserve({100 * sizeof(int)});
       if (!slot) return;
-      const std::span<int> column = slot->host<int>(0);
-      std::iota(column.begin(), column.end(), 1);
+      std::ranges::iota(slot->host<int>(0), 1);
       if (slot->commit(weight) != penstock::Status::ok) return;
     }
     batches.close();
@@ -23,5 +22,5 @@ int main() {
     for (const int number : batch->device<int>(0)) sum += batch->info() * number;
   }
   group.join();
-  std::cout << sum << '\n';  // 277750
+  std::println("{}", sum);  // 277750
 }

@@ -1,5 +1,5 @@
 // Two epochs of augmented batches from a folder of images, or without one from generated images.
-#include <iostream>
+#include <print>
 
 #include "ops/data_queue_op.hpp"
 #include "ops/loader.hpp"
@@ -13,6 +13,6 @@ int main(int argc, char** argv) {
   for (int epoch = 0; epoch < 2; ++epoch) {
     std::size_t rows = 0;
     while (const auto batch = feed.pop()) rows += batch->device<std::int64_t>(1).size();  // labels
-    std::cout << rows << '\n';                                                            // 50000
+    std::println("{}", rows);                                                             // 50000
   }
 }

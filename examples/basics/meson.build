@@ -10,5 +10,6 @@ foreach name, needs : programs
 endforeach
 
 if has_nvcc
-  executable('gpu', 'gpu.cu', link_language: 'cpp', dependencies: penstock_cuda_dep, kwargs: nvcc_options)
+  add_up = static_library('add-up', 'add_up.cu', kwargs: nvcc_options)
+  executable('gpu', 'gpu.cpp', link_with: add_up, link_language: 'cpp', dependencies: penstock_cuda_dep)
 endif

@@ -1,6 +1,6 @@
 // One thread makes squares, another adds them up, and an error in either reaches both.
-#include <iostream>
 #include <penstock/penstock.hpp>
+#include <print>
 
 int main() {
   penstock::Queue<int> queue(16);
@@ -16,5 +16,5 @@ int main() {
   int sum = 0;
   for (const int square : queue) sum += square;  // sleeps while empty, ends at close
   group.join();
-  std::cout << sum << '\n';  // 338350
+  std::println("{}", sum);  // 338350
 }

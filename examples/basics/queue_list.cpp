@@ -1,7 +1,7 @@
 // Each worker has a queue of its own, so all items with one key reach the same worker, in order.
 #include <array>
-#include <iostream>
 #include <penstock/penstock.hpp>
+#include <print>
 
 int main() {
   constexpr std::size_t workers = 3;
@@ -21,5 +21,5 @@ int main() {
   }
   inboxes.close();
   group.join();
-  std::cout << sums[0] << '\n';  // 1683
+  std::println("{}", sums[0]);  // 1683
 }

@@ -1,5 +1,5 @@
 // A source of squares, shuffled, with the odd ones dropped, in batches of 16.
-#include <iostream>
+#include <print>
 
 #include "ops/data_queue_op.hpp"
 #include "ops/map_op.hpp"
@@ -23,5 +23,5 @@ int main() {
   while (const auto batch = feed.pop()) {
     for (const std::int64_t square : batch->device<std::int64_t>(0)) sum += square;
   }
-  std::cout << sum << '\n';  // 161700
+  std::println("{}", sum);  // 161700
 }

@@ -1,6 +1,6 @@
 // A result's shape is known while its value has not even begun.
 #include <algorithm>
-#include <iostream>
+#include <print>
 
 #include "ops/stub/executor.hpp"
 
@@ -22,7 +22,7 @@ int main() {
   });
 
   input.set_description(Description::tensor(DataType::int32, {}));
-  std::cout << as<TensorNode>(repeated).shape()[0] << '\n';  // 3
+  std::println("{}", as<TensorNode>(repeated).shape()[0]);  // 3
   input.set_value(Tensor::scalar(7));
-  std::cout << as<TensorNode>(repeated).tensor().values<int>()[2] << '\n';  // 7
+  std::println("{}", as<TensorNode>(repeated).tensor().values<int>()[2]);  // 7
 }

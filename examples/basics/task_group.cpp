@@ -1,6 +1,6 @@
 // One task throws. That wakes the other, which would wait for ever, and join() rethrows it.
-#include <iostream>
 #include <penstock/penstock.hpp>
+#include <print>
 #include <stdexcept>
 
 int main() {
@@ -12,6 +12,6 @@ int main() {
   try {
     group.join();
   } catch (const std::runtime_error& error) {
-    std::cout << error.what() << '\n';  // unreadable
+    std::println("{}", error.what());  // unreadable
   }
 }

@@ -1,7 +1,7 @@
 // Four threads sleep until a table is ready, and then read it without a lock.
 #include <atomic>
-#include <iostream>
 #include <penstock/penstock.hpp>
+#include <print>
 #include <vector>
 
 int main() {
@@ -19,5 +19,5 @@ int main() {
   table = {1, 20, 300, 4000};
   ready.set();
   group.join();
-  std::cout << sum << '\n';  // 4321
+  std::println("{}", sum.load());  // 4321
 }

@@ -5,6 +5,7 @@
 #include "ops/bottleneck.hpp"
 #include "ops/files.hpp"
 #include "ops/image/contact_sheet.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::feed {
 
@@ -34,8 +35,7 @@ void Consumer::resume(const std::string& path) {
     throw ops::DataError(path, std::string("cannot resume: ") + error.what());
   }
   if (state_.next.epoch >= options_.run.epochs)
-    say(path + ": " + std::to_string(state_.next.epoch) +
-        " epochs are done; raise --epochs to go on");
+    say(ops::formatted("{}: {} epochs are done; raise --epochs to go on", path, state_.next.epoch));
 }
 
 void Consumer::save() const {

@@ -15,8 +15,8 @@ template <class Number>
 Number number(const std::string& option, std::string_view text, Number least, Number most) {
   const std::optional<Number> value = ops::whole_number<Number>(text);
   if (!value || *value < least || *value > most) {
-    throw CLI::ValidationError(option, "'" + std::string(text) + "' is not a whole number from " +
-                                           std::to_string(least) + " to " + std::to_string(most));
+    throw CLI::ValidationError(
+        option, ops::formatted("'{}' is not a whole number from {} to {}", text, least, most));
   }
   return *value;
 }
@@ -89,7 +89,7 @@ void find_shard(Options& options) {
     if (!*file) continue;
     std::filesystem::path path = **file;
     *file =
-        path.replace_extension(".rank" + std::to_string(found->rank) + path.extension().string())
+        path.replace_extension(ops::formatted(".rank{}{}", found->rank, path.extension().string()))
             .string();
   }
 }

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <indicators/progress_bar.hpp>
-#include <iomanip>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <print>
 #include <stdexcept>
 #include <utility>
+
+#include "ops/text.hpp"
 
 namespace penstock::feed {
 
@@ -26,10 +28,9 @@ void print_caches(const std::vector<ops::CacheListing>& caches, bool json) {
     if (json) {
       const nlohmann::ordered_json line{
           {"key", key.hex()}, {"bytes", bytes}, {"description", description}};
-      std::cout << line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
+      std::println("{}", line.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
     } else {
-      std::cout << key.hex() << std::fixed << std::setprecision(1) << std::setw(11)
-                << static_cast<double>(bytes) / 1e6 << " MB  " << description << '\n';
+      std::println("{}{:11.1f} MB  {}", key.hex(), static_cast<double>(bytes) / 1e6, description);
     }
   }
 }
@@ -65,7 +66,7 @@ void Report::add(const ops::BatchInfo& batch, std::size_t cache_misses) {
 }
 
 void Report::draw_bar(std::uint64_t position) {
-  bar_->set_option(option::PrefixText{"epoch " + std::to_string(epoch_) + ' '});
+  bar_->set_option(option::PrefixText{ops::formatted("epoch {} ", epoch_)});
   bar_->set_progress(static_cast<std::size_t>(100 * position / rows_per_epoch_));
   bar_is_drawn_ = true;
   drawn_at_ = Clock::now();
@@ -86,17 +87,16 @@ void Report::end_epoch(const std::optional<std::string>& digest) {
                                 {"seconds", seconds},  {"rows_per_second", rate}};
     if (has_cache_) line.update({{"cache_hits", rows_ - misses_}, {"cache_misses", misses_}});
     if (digest) line["digest"] = *digest;
-    std::cout << line;
+    std::println("{}", line.dump());
   } else {
-    std::cout << std::fixed << "epoch " << epoch_ << ": " << rows_ << " rows in "
-              << std::setprecision(4) << seconds << " s, " << std::setprecision(0) << rate
-              << " rows/s, " << static_cast<double>(bytes_) / seconds / 1e6 << " MB/s";
-    if (skipped_ != 0) std::cout << ", " << skipped_ << " skipped";
-    if (has_cache_) std::cout << ", " << rows_ - misses_ << " from the cache";
-    if (digest) std::cout << ", digest " << *digest;
+    std::print("epoch {}: {} rows in {:.4f} s, {:.0f} rows/s, {:.0f} MB/s", epoch_, rows_, seconds,
+               rate, static_cast<double>(bytes_) / seconds / 1e6);
+    if (skipped_ != 0) std::print(", {} skipped", skipped_);
+    if (has_cache_) std::print(", {} from the cache", rows_ - misses_);
+    if (digest) std::print(", digest {}", *digest);
+    std::println();
   }
-  if (!(std::cout << '\n' << std::flush))
-    throw std::runtime_error("cannot write to standard output");
+  if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
   ++epoch_;
   rows_ = batches_ = skipped_ = misses_ = bytes_ = 0;
 }

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <string>
 
 #include "ops/normalize.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
 
 std::string to_string(const TensorRow& row) {
-  std::string text;
-  for (const Tensor& tensor : row) text += (text.empty() ? "" : ", ") + to_string(tensor.spec());
-  return '(' + text + ')';
+  return '(' + joined(row, [](const Tensor& column) { return to_string(column.spec()); }) + ')';
 }
 
 // Shuffled rows lie far apart, and are too short for the processor to see them coming.
@@ -34,8 +34,8 @@ BatchOp::BatchOp(Shared<MappableOp> input, const BatchOptions& options)
   size_ = options.count.value_or(options.drop_last ? full : needed);
   rows_ = options.drop_last ? size_ * options.size : all;
   if (options.drop_last ? size_ > full : size_ < needed || size_ > std::min(full + 1, all)) {
-    throw std::invalid_argument(std::to_string(all) + " rows do not make " + std::to_string(size_) +
-                                " batches of " + std::to_string(options.size));
+    throw std::invalid_argument(
+        formatted("{} rows do not make {} batches of {}", all, size_, options.size));
   }
 }
 
@@ -71,7 +71,7 @@ void BatchOp::write(std::span<const TensorRow> rows, std::size_t column,
     const Tensor& tensor = rows[i][column];
     std::byte* const to = &out[i * stride];
     if (options_.normalize && column == 0) {
-      normalize(tensor, reinterpret_cast<float*>(to));
+      normalize(tensor, std::start_lifetime_as_array<float>(to, stride / sizeof(float)));
     } else {
       std::memcpy(to, tensor.bytes().data(), stride);
     }

@@ -1,8 +1,9 @@
 #include "ops/bottleneck.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
+
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -27,12 +28,11 @@ std::string describe_bottleneck(const Timeline::Totals& totals, Timeline::Second
   std::ranges::sort(activities, std::greater());
   workers_blocked /= workers_total;
 
-  const auto percent = [](double share) { return std::to_string(std::lround(100 * share)) + '%'; };
-  std::string text = "workers: blocked " + percent(workers_blocked);
+  std::string text = formatted("workers: blocked {:.0f}%", 100 * workers_blocked);
   for (const auto& [time, activity] : activities)
-    text += ", " + activity + ' ' + percent(time / workers_total);
-  return text + "\nconsumer: blocked " + percent(consumer_blocked) + "\nbottleneck: " +
-         (consumer_blocked < workers_blocked ? "consumer" : activities[0].second) + '\n';
+    text += formatted(", {} {:.0f}%", activity, 100 * time / workers_total);
+  return formatted("{}\nconsumer: blocked {:.0f}%\nbottleneck: {}\n", text, 100 * consumer_blocked,
+                   consumer_blocked < workers_blocked ? "consumer" : activities[0].second);
 }
 
 }  // namespace penstock::ops

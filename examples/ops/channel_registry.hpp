@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <ranges>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -63,10 +64,7 @@ class ChannelRegistry {
   /// In order.
   std::vector<std::string> names() const {
     const std::lock_guard lock(mutex_);
-    std::vector<std::string> all;
-    all.reserve(channels_.size());
-    for (const auto& entry : channels_) all.push_back(entry.first);
-    return all;
+    return channels_ | std::views::keys | std::ranges::to<std::vector>();
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 
 void Cuts::recycle(std::span<TensorRow> rows) noexcept {
@@ -31,9 +33,9 @@ bool Collator::add(std::span<TensorRow> rows, Cuts& cuts) {
     }
     if (open_.info.rows == 0) {
       error = std::make_exception_ptr(
-          std::runtime_error("every row of batch " + std::to_string(next_.batch) +
-                             " is bad or dropped, such as " + batches_.input().name_of(row.id) +
-                             ", so this rank would have fewer batches than the others"));
+          std::runtime_error(formatted("every row of batch {} is bad or dropped, such as {}, so "
+                                       "this rank would have fewer batches than the others",
+                                       next_.batch, batches_.input().name_of(row.id))));
       break;
     }
     cut(cuts);

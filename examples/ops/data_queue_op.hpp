@@ -21,6 +21,7 @@
 #include "ops/channel.hpp"
 #include "ops/collator.hpp"
 #include "ops/op.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -48,7 +49,7 @@ class DataQueueOp final : public Op {
     (void)turn_.push({});
     workers_.watch(*channel_, loaded_, turn_);
     for (std::size_t me = 0; me < options.workers; ++me) {
-      workers_.spawn("batches " + std::to_string(me), [this, me](std::stop_token stop) {
+      workers_.spawn(formatted("batches {}", me), [this, me](std::stop_token stop) {
         work({std::move(stop), static_cast<int>(me), options_.timeline});
       });
     }

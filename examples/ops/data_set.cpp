@@ -12,6 +12,7 @@
 #include "ops/image/image_folder.hpp"
 #include "ops/image/image_transform.hpp"
 #include "ops/image/tar_stream.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -52,7 +53,7 @@ std::string fingerprint_of(const fs::path& archive, const Source& files, const C
   Digest digest;
   add_file(digest, "", archive.c_str(), Times::ignored);
   for (std::uint64_t id = 0; id < files.size(); ++id) add_text(digest, files.name_of(id));
-  for (const auto& [name, label] : classes) add_text(digest, name + '=' + std::to_string(label));
+  for (const auto& [name, label] : classes) add_text(digest, formatted("{}={}", name, label));
   return digest.hex();
 }
 
@@ -62,7 +63,7 @@ RowStore open_cache(const DataOptions& options, const std::string& data,
                     std::optional<std::size_t> size) {
   const std::string form =
       !size ? "as stored"
-            : (options.augment ? "whole for crops of " : "centre of ") + std::to_string(*size);
+            : formatted("{}{}", options.augment ? "whole for crops of " : "centre of ", *size);
   Digest key;
   add_text(key, data + ", " + form);
   const std::string name = options.path ? fs::absolute(*options.path).string() : "generated images";

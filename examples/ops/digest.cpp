@@ -21,6 +21,6 @@ std::uint64_t Digest::value() const noexcept {
   return std::accumulate(chains.begin(), chains.end(), std::uint64_t{0}, mix);
 }
 
-std::string Digest::hex() const { return hexadecimal(value()); }
+std::string Digest::hex() const { return formatted("{:016x}", value()); }
 
 }  // namespace penstock::ops

@@ -6,6 +6,8 @@
 #include <string>
 #include <type_traits>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 namespace {
 
@@ -26,9 +28,8 @@ void order(DeviceMemory* device, std::optional<std::int64_t> stream) {
   } else if (stream.value_or(legacy_stream) > 0) {
     device->use_on(static_cast<std::uintptr_t>(stream.value_or(legacy_stream)));
   } else {
-    throw std::invalid_argument(
-        "the stream " + std::to_string(*stream) +
-        " is not allowed; 1 is the legacy stream, and 2 the per-thread one");
+    throw std::invalid_argument(formatted(
+        "the stream {} is not allowed; 1 is the legacy stream, and 2 the per-thread one", *stream));
   }
 }
 

@@ -39,27 +39,29 @@ void IdxFile::read_header() {
   const std::uint32_t rank = magic & 0xFFU;
   if (!is_idx_type(type) || rank == 0 || rank > Shape::max_rank) {
     throw DataError(path_,
-                    "wrong magic number 0x" + hexadecimal(magic, 8) +
-                        (magic >> 16U == 0x1F8B ? ": it was gzipped twice" : ": not an IDX file"));
+                    formatted("wrong magic number {:#010x}: {}", magic,
+                              magic >> 16U == 0x1F8B ? "it was gzipped twice" : "not an IDX file"));
   }
   if (type != unsigned_bytes) {
-    throw DataError(path_, "magic number 0x" + hexadecimal(magic, 8) +
-                               " names an element type other than unsigned byte");
+    throw DataError(
+        path_,
+        formatted("magic number {:#010x} names an element type other than unsigned byte", magic));
   }
 
   std::vector<std::int64_t> sizes;
-  std::string text;
   double bytes = 1;
   while (sizes.size() < rank) {
     sizes.push_back(read_number());
-    text += (text.empty() ? "" : " x ") + std::to_string(sizes.back());
     bytes *= static_cast<double>(sizes.back());
   }
+  const std::string text =
+      joined(sizes, [](std::int64_t size) { return std::to_string(size); }, " x ");
   if (bytes == 0) throw DataError(path_, "the header's sizes, " + text + ", leave no data");
   const std::uintmax_t file_size = std::filesystem::file_size(path_);
   if (bytes > static_cast<double>(file_size) * (file_.is_packed() ? best_deflate_ratio : 1)) {
-    throw DataError(path_, "the file is too short, at " + std::to_string(file_size) +
-                               " bytes, for the sizes in its header, " + text);
+    throw DataError(path_,
+                    formatted("the file is too short, at {} bytes, for the sizes in its header, {}",
+                              file_size, text));
   }
   shape_ = Shape(sizes);
 }
@@ -69,8 +71,11 @@ Tensor IdxFile::read() {
   try {
     Tensor data(DataType::uint8, shape_);  // its pages are not touched until they are read into
     if (const std::size_t count = file_.read(data.mutable_bytes()); count != shape_.elements()) {
-      throw DataError(path_, "the file is too short: it has " + std::to_string(count) + " of the " +
-                                 promised + " bytes of data that its header promises");
+      throw DataError(
+          path_,
+          formatted(
+              "the file is too short: it has {} of the {} bytes of data that its header promises",
+              count, promised));
     }
     // This also makes zlib reach the checksum.
     if (std::array<std::byte, 1> more{}; file_.read(more) != 0) {

@@ -27,8 +27,7 @@ std::optional<IdxName> parse(const fs::path& file) {
       R"((|[^.].*)(images|labels)(?:[-._]idx\d)?(?:[-._]ubyte)?(\.gz)?)");
   const std::string name = lower_case(file.filename().string());
   // The pattern is too slow for a folder of a million photos.
-  if (name.find("images") == std::string::npos && name.find("labels") == std::string::npos)
-    return std::nullopt;
+  if (!name.contains("images") && !name.contains("labels")) return std::nullopt;
   std::smatch parts;
   if (!std::regex_match(name, parts, pattern)) return std::nullopt;
   return IdxName{parts[1], parts[2] == "images", parts[3].matched};
@@ -106,17 +105,18 @@ IdxSource::IdxSource(const IdxPair& files) {
   IdxFile labels(files.labels);
   const Shape& shape = images.shape();
   if (shape.rank() != 3 && shape.rank() != 4) {
-    throw DataError(files.images, "wrong magic number for images, which have 3 or 4 axes, not " +
-                                      std::to_string(shape.rank()));
+    throw DataError(
+        files.images,
+        formatted("wrong magic number for images, which have 3 or 4 axes, not {}", shape.rank()));
   }
   if (labels.shape().rank() != 1) {
-    throw DataError(files.labels, "wrong magic number for labels, which have 1 axis, not " +
-                                      std::to_string(labels.shape().rank()));
+    throw DataError(files.labels,
+                    formatted("wrong magic number for labels, which have 1 axis, not {}",
+                              labels.shape().rank()));
   }
   if (shape[0] != labels.shape()[0]) {
-    throw DataError(files.labels, "it has " + std::to_string(labels.shape()[0]) + " labels, but " +
-                                      files.images.string() + " has " + std::to_string(shape[0]) +
-                                      " images");
+    throw DataError(files.labels, formatted("it has {} labels, but {} has {} images",
+                                            labels.shape()[0], files.images.string(), shape[0]));
   }
   image_ = {DataType::uint8, {shape[1], shape[2], shape.rank() == 4 ? shape[3] : 1}};
   const Tensor narrow = labels.read();

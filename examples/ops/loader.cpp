@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ops/mappable_leaf_op.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -19,11 +20,10 @@ BatchOp Loader::build() {
     sampler = shard;
     batch.count = shard.common_batches(batch.size, batch.drop_last);
     if (const std::uint64_t total = shard.total(); total != rows) {
-      data_.notices.push_back(total > rows
-                                  ? "the shards repeat " + std::to_string(total - rows) +
-                                        " of the rows in each epoch"
-                                  : "the shards leave out " + std::to_string(rows - total) +
-                                        " of the rows in each epoch");
+      data_.notices.push_back(
+          total > rows
+              ? formatted("the shards repeat {} of the rows in each epoch", total - rows)
+              : formatted("the shards leave out {} of the rows in each epoch", rows - total));
     }
   }
 
@@ -31,7 +31,7 @@ BatchOp Loader::build() {
   if (data_.transform) op = MapOp(op, data_.transform, options_.seed, "decode");
   BatchOp batches(op, batch);
   if (batches.size() == 0)
-    data_.notices.push_back("no batch is left: there are only " + std::to_string(rows) + " rows");
+    data_.notices.push_back(formatted("no batch is left: there are only {} rows", rows));
   return batches;
 }
 
@@ -40,12 +40,12 @@ Identity Loader::identity() const {
   const auto on = [](bool flag) { return flag ? "on" : "off"; };
   const Shard& shard = options_.shard;
   return {
-      {"data", std::to_string(data_.source->size()) + " rows, " + data_.fingerprint()},
+      {"data", formatted("{} rows, {}", data_.source->size(), data_.fingerprint())},
       {"size", data_.size ? std::to_string(*data_.size) : "as stored"},
       {"augment", on(options_.data.augment)},
       {"shuffle", on(options_.shuffle)},
       {"seed", std::to_string(options_.seed)},
-      {"shard", std::to_string(shard.rank) + '/' + std::to_string(shard.world)},
+      {"shard", formatted("{}/{}", shard.rank, shard.world)},
       {"shard-mode", modes.at(static_cast<std::size_t>(shard.mode))},
       {"batch", std::to_string(options_.batch.size)},
       {"drop-last", on(options_.batch.drop_last)},

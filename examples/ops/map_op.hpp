@@ -4,9 +4,9 @@
 // arguments, so that every run gives the same rows.
 #pragma once
 
-#include <functional>
 #include <string>
 
+#include "ops/callback.hpp"
 #include "ops/op.hpp"
 #include "ops/random.hpp"
 #include "ops/row_stream.hpp"
@@ -17,7 +17,7 @@ class MapOp final : public MappableOp {
  public:
   /// Changes the row in place, or clear()s it to drop it. It throws BadRow if the data is at fault.
   /// The draws depend on the op's seed, the epoch and the row's id alone.
-  using Function = std::function<void(TensorRow&, Random&)>;
+  using Function = Callback<void(TensorRow&, Random&)>;
 
   /// `name` is what reports and traces call it.
   MapOp(Shared<MappableOp> input, Function function, std::uint64_t seed = 0,

@@ -4,6 +4,8 @@
 #include <array>
 #include <string>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 namespace {
 
@@ -14,6 +16,9 @@ void empty_out(TensorRow& row) {
 }
 
 }  // namespace
+
+MappableLeafOp::MappableLeafOp(const Shared<Source>& source)
+    : MappableLeafOp(source, SequentialSampler(source->size())) {}
 
 void MappableLeafOp::load(std::uint64_t epoch, std::uint64_t first, std::span<TensorRow> rows,
                           const Worker& worker) const {
@@ -27,8 +32,8 @@ void MappableLeafOp::load(std::uint64_t epoch, std::uint64_t first, std::span<Te
     sampler_->sample(epoch, first + done, std::span(buffer).first(run.size()));
     for (std::size_t i = 0; i < run.size(); ++i) {
       if (buffer[i] >= source_size) {
-        throw std::out_of_range("the sampler asks for row " + std::to_string(buffer[i]) +
-                                " of a source with " + std::to_string(source_size));
+        throw std::out_of_range(
+            formatted("the sampler asks for row {} of a source with {}", buffer[i], source_size));
       }
       run[i].id = buffer[i];
       if (in_runs) empty_out(run[i]);

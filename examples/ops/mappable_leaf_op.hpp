@@ -14,8 +14,7 @@ class MappableLeafOp final : public MappableOp {
       : source_(std::move(source)), sampler_(std::move(sampler)) {}
 
   /// In the source's own order.
-  explicit MappableLeafOp(const Shared<Source>& source)
-      : MappableLeafOp(source, SequentialSampler(source->size())) {}
+  explicit MappableLeafOp(const Shared<Source>& source);
 
   std::string_view name() const override { return "MappableLeafOp"; }
   std::uint64_t size() const override { return sampler_->size(); }

@@ -44,6 +44,7 @@ ops_sources = files(
   'stub/promise.cpp',
   'stub/result.cpp',
   'tensor.cpp',
+  'text.cpp',
   'timeline.cpp',
 )
 
@@ -69,7 +70,7 @@ endif
 
 stores_option = get_option('stores')
 hiredis_dep = dependency('hiredis', version: '>=1', required: stores_option, include_type: 'system')
-lmdb_dep = meson.get_compiler('cpp').find_library('lmdb', required: stores_option) # not all have a .pc file
+lmdb_dep = cpp.find_library('lmdb', required: stores_option) # not all have a .pc file
 has_stores = hiredis_dep.found() and lmdb_dep.found()
 if has_stores
   ops_needs += [hiredis_dep, lmdb_dep]
@@ -81,7 +82,7 @@ endif
 # DLPack has no pkg-config file. It is looked for beside xxHash, and then in its wrap.
 if top and xxhash_dep.found()
   dlpack_dep = xxhash_dep.partial_dependency(compile_args: true, includes: true)
-  has_dlpack = xxhash_dep.type_name() != 'internal' and meson.get_compiler('cpp').has_header_symbol('dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: xxhash_dep)
+  has_dlpack = xxhash_dep.type_name() != 'internal' and cpp.has_header_symbol('dlpack/dlpack.h', 'DLManagedTensorVersioned', dependencies: xxhash_dep)
   if not has_dlpack and get_option('python').enabled()
     dlpack_dep = subproject('dlpack').get_variable('dlpack_dep')
     has_dlpack = true
@@ -92,7 +93,7 @@ if has_dlpack
   ops_sources += files('dlpack.cpp')
 endif
 
-ops_lib = static_library('penstock-ops', ops_sources, include_directories: ops_include, dependencies: ops_needs)
+ops_lib = static_library('penstock-ops', ops_sources, include_directories: ops_include, dependencies: ops_needs, override_options: unity)
 ops_dep = declare_dependency(link_with: ops_lib, include_directories: ops_include, dependencies: penstock_dep)
 if ops_dep.found()
   meson.override_dependency('penstock-ops', ops_dep)

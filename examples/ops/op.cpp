@@ -7,6 +7,8 @@
 
 #ifdef __linux__
 #include <sched.h>
+
+#include "ops/text.hpp"
 #endif
 
 namespace penstock::ops {
@@ -28,8 +30,8 @@ std::size_t usable_cores() {
 
 void Progress::require_within(std::uint64_t positions) const {
   if (position > positions) {
-    throw std::out_of_range("cannot start at position " + std::to_string(position) +
-                            " of an epoch with " + std::to_string(positions));
+    throw std::out_of_range(
+        formatted("cannot start at position {} of an epoch with {}", position, positions));
   }
 }
 

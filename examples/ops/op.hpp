@@ -7,7 +7,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -17,6 +16,7 @@
 #include <string_view>
 #include <utility>
 
+#include "ops/callback.hpp"
 #include "ops/data_error.hpp"
 #include "ops/tensor.hpp"
 #include "ops/timeline.hpp"
@@ -112,7 +112,7 @@ enum class OnError { fail, skip };
 /// "PATH: CAUSE" if the row has an error that this policy passes over.
 std::optional<std::string> excuse(const TensorRow& row, OnError policy);
 
-using OnSkip = std::function<void(const std::string& reason)>;
+using OnSkip = Callback<void(const std::string& reason)>;
 
 /// On standard error.
 void print_skip(const std::string& reason);

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 namespace {
 
@@ -37,8 +39,8 @@ ResumeState ResumeState::parse(std::string_view text, const Identity& identity) 
     throw std::invalid_argument("it is not a Penstock resume state, or is damaged");
   try {
     if (json.at("version") != version) {
-      throw std::invalid_argument("its version is " + json["version"].dump() +
-                                  ", and this release reads version " + std::to_string(version));
+      throw std::invalid_argument(formatted("its version is {}, and this release reads version {}",
+                                            json["version"].dump(), version));
     }
     require_same(json.at("run").get<Identity>(), identity);
     ResumeState state{

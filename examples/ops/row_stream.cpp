@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 
 RowStream::RowStream(Shared<MappableOp> op, const RunOptions& options, std::size_t consumers,
@@ -12,7 +14,7 @@ RowStream::RowStream(Shared<MappableOp> op, const RunOptions& options, std::size
   options.start.require_within(op_->size());
   workers_.watch(rows_);
   for (std::size_t me = 0; me < options.workers; ++me) {
-    workers_.spawn("rows " + std::to_string(me), [this, me](std::stop_token stop) {
+    workers_.spawn(formatted("rows {}", me), [this, me](std::stop_token stop) {
       work({std::move(stop), static_cast<int>(me), options_.timeline});
     });
   }

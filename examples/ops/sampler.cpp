@@ -9,6 +9,7 @@
 #include <string>
 
 #include "ops/random.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -49,8 +50,8 @@ class Permutation {
 
 void Sampler::sample(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const {
   if (first > size() || ids.size() > size() - first) {
-    throw std::out_of_range("an epoch of " + std::to_string(size()) + " rows has no position " +
-                            std::to_string(std::max(first, size())));
+    throw std::out_of_range(
+        formatted("an epoch of {} rows has no position {}", size(), std::max(first, size())));
   }
   fill(epoch, first, ids);
 }
@@ -63,14 +64,14 @@ std::uint64_t Sampler::at(std::uint64_t epoch, std::uint64_t position) const {
 
 void SequentialSampler::fill(std::uint64_t /*epoch*/, std::uint64_t first,
                              std::span<std::uint64_t> ids) const {
-  std::iota(ids.begin(), ids.end(), first);
+  std::ranges::iota(ids, first);
 }
 
 void RandomSampler::fill(std::uint64_t epoch, std::uint64_t first,
                          std::span<std::uint64_t> ids) const {
   const auto bits = static_cast<unsigned>(std::bit_width((rows_ - 1) | 8U));
   const Permutation permutation(bits, mix(mix(seed_, 0), epoch));
-  std::iota(ids.begin(), ids.end(), first);
+  std::ranges::iota(ids, first);
   permutation.apply(ids);
   // Following a cycle until it comes back into range permutes the range.
   for (std::uint64_t& id : ids) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "ops/random.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -35,8 +36,7 @@ ChainedSampler random_subset(std::vector<std::uint64_t> ids, std::uint64_t seed)
 
 ChainedSampler random_subset(std::uint64_t rows, std::uint64_t count, std::uint64_t seed) {
   if (count > rows) {
-    throw std::invalid_argument("cannot pick " + std::to_string(count) + " different rows of " +
-                                std::to_string(rows));
+    throw std::invalid_argument(formatted("cannot pick {} different rows of {}", count, rows));
   }
   return {RandomSampler(rows, seed), SequentialSampler(count)};
 }
@@ -58,8 +58,8 @@ WeightedSampler::WeightedSampler(std::vector<double> weights, std::uint64_t coun
   for (std::size_t row = 0; row < sums_.size(); ++row) {
     sum += sums_[row];
     if (sums_[row] < 0 || !std::isfinite(sum)) {
-      throw std::invalid_argument("the weight of row " + std::to_string(row) +
-                                  " is negative, too large or not a number");
+      throw std::invalid_argument(
+          formatted("the weight of row {} is negative, too large or not a number", row));
     }
     sums_[row] = sum;
   }

@@ -12,8 +12,8 @@ namespace {
 
 Shard valid(const Shard& shard) {
   if (shard.rank >= shard.world) {
-    throw std::invalid_argument("there is no shard " + std::to_string(shard.rank) + "/" +
-                                std::to_string(shard.world) + ": ranks count from 0");
+    throw std::invalid_argument(
+        formatted("there is no shard {}/{}: ranks count from 0", shard.rank, shard.world));
   }
   return shard;
 }
@@ -77,10 +77,9 @@ std::uint64_t ShardedSampler::common_batches(std::uint64_t batch_size, bool drop
   const std::uint64_t count = most == 0 ? 0 : (most - 1) / batch_size + 1;
   if (count > fewest) {
     throw std::invalid_argument(
-        std::to_string(whole_->size()) + " rows in batches of " + std::to_string(batch_size) +
-        " cannot give " + std::to_string(shard_.world) +
-        " ranks the same number of batches; choose the shard mode pad (repeat a few rows) or drop "
-        "(leave a few out)");
+        formatted("{} rows in batches of {} cannot give {} ranks the same number of batches; "
+                  "choose the shard mode pad (repeat a few rows) or drop (leave a few out)",
+                  whole_->size(), batch_size, shard_.world));
   }
   return count;
 }

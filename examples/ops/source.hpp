@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ops/tensor.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -24,7 +25,7 @@ class Source {
   virtual std::size_t best_run() const { return 1; }
 
   /// For messages.
-  virtual std::string name_of(std::uint64_t id) const { return "row " + std::to_string(id); }
+  virtual std::string name_of(std::uint64_t id) const { return formatted("row {}", id); }
 };
 
 }  // namespace penstock::ops

@@ -4,24 +4,25 @@
 #include <limits>
 #include <stdexcept>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 
 std::string_view to_string(DataType type) noexcept {
   constexpr std::array<std::string_view, 7> names{"uint8", "int8",    "int16",  "int32",
                                                   "int64", "float32", "float64"};
-  return names[static_cast<std::size_t>(type)];
+  return names[std::to_underlying(type)];
 }
 
 Shape::Shape(std::span<const std::int64_t> sizes) : rank_(sizes.size()) {
   if (rank_ > max_rank) {
-    throw std::invalid_argument("a tensor has at most " + std::to_string(max_rank) + " axes, not " +
-                                std::to_string(rank_));
+    throw std::invalid_argument(formatted("a tensor has at most {} axes, not {}", max_rank, rank_));
   }
   constexpr std::uint64_t most_elements = std::numeric_limits<std::size_t>::max() / 16;
   std::ranges::copy(sizes, sizes_.begin());
   for (const std::int64_t size : sizes) {
     if (size < 0)
-      throw std::invalid_argument("a tensor's axis cannot have size " + std::to_string(size));
+      throw std::invalid_argument(formatted("a tensor's axis cannot have size {}", size));
     if (elements_ != 0 && static_cast<std::uint64_t>(size) > most_elements / elements_) {
       throw std::length_error("a tensor of this shape would not fit in any memory");
     }
@@ -36,12 +37,7 @@ Shape Shape::stacked(std::size_t count) const {
 }
 
 std::string to_string(const TensorSpec& spec) {
-  std::string text = std::string(to_string(spec.type)) + '[';
-  for (const std::int64_t size : spec.shape.sizes()) {
-    if (text.back() != '[') text += ", ";
-    text += std::to_string(size);
-  }
-  return text + ']';
+  return formatted("{}{}", to_string(spec.type), spec.shape.sizes());
 }
 
 std::span<std::byte> Tensor::mutable_bytes() {
@@ -63,6 +59,13 @@ void Tensor::require(DataType wanted) const {
   if (type() != wanted) {
     throw std::invalid_argument("a tensor of " + to_string(spec_) + " was read as " +
                                 std::string(to_string(wanted)));
+  }
+}
+
+void Tensor::require_rank(std::size_t wanted) const {
+  if (shape().rank() != wanted) {
+    throw std::invalid_argument(
+        formatted("a tensor of {} was read with {} axes", to_string(spec_), wanted));
   }
 }
 

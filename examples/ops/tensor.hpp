@@ -10,11 +10,13 @@
 #include <cstring>
 #include <exception>
 #include <initializer_list>
+#include <mdspan>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 namespace penstock::ops {
@@ -23,7 +25,7 @@ enum class DataType : std::uint8_t { uint8, int8, int16, int32, int64, float32, 
 
 constexpr std::size_t size_of(DataType type) noexcept {
   constexpr std::array<std::uint8_t, 7> sizes{1, 1, 2, 4, 8, 4, 8};
-  return sizes[static_cast<std::size_t>(type)];
+  return sizes[std::to_underlying(type)];
 }
 
 std::string_view to_string(DataType type) noexcept;
@@ -120,12 +122,24 @@ class Tensor {
   template <class T>
   std::span<const T> values() const {
     require(data_type_of<T>());
-    return {reinterpret_cast<const T*>(bytes().data()), shape().elements()};
+    const std::size_t count = shape().elements();
+    return {std::start_lifetime_as_array<T>(bytes().data(), count), count};
   }
   template <class T>
   std::span<T> mutable_values() {
     require(data_type_of<T>());
-    return {reinterpret_cast<T*>(mutable_bytes().data()), shape().elements()};
+    const std::size_t count = shape().elements();
+    return {std::start_lifetime_as_array<T>(mutable_bytes().data(), count), count};
+  }
+
+  /// The same, indexed as image[y, x, channel]. Also throws unless it has `rank` axes.
+  template <class T, std::size_t rank>
+  std::mdspan<const T, std::dextents<std::size_t, rank>> mdspan() const {
+    return {values<T>().data(), extents<rank>()};
+  }
+  template <class T, std::size_t rank>
+  std::mdspan<T, std::dextents<std::size_t, rank>> mutable_mdspan() {
+    return {mutable_values<T>().data(), extents<rank>()};
   }
 
   /// Turns a view into a copy.
@@ -138,6 +152,13 @@ class Tensor {
       large_ = std::make_unique_for_overwrite<std::byte[]>(spec_.bytes());
   }
   void require(DataType wanted) const;
+  void require_rank(std::size_t wanted) const;
+
+  template <std::size_t rank>
+  std::dextents<std::size_t, rank> extents() const {
+    require_rank(rank);
+    return std::dextents<std::size_t, rank>(shape().sizes().template first<rank>());
+  }
 
   TensorSpec spec_;
   const std::byte* view_ = nullptr;

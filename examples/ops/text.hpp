@@ -1,15 +1,29 @@
 // Small conversions between numbers and text, the same in every locale.
 #pragma once
 
-#include <array>
 #include <charconv>
-#include <cinttypes>
-#include <cstdio>
+#include <format>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 
 namespace penstock::ops {
+
+std::string vformatted(std::string_view pattern, std::format_args arguments);
+
+/// std::format, compiled once: it adds seconds to each file that calls it directly.
+template <class... Args>
+std::string formatted(std::format_string<Args...> pattern, Args&&... arguments) {
+  return vformatted(pattern.get(), std::make_format_args(arguments...));
+}
+
+/// Each element as `spell` gives it, with a separator between.
+template <std::ranges::input_range Range, class Spell>
+std::string joined(Range&& elements, Spell spell, std::string_view separator = ", ") {
+  return elements | std::views::transform(spell) | std::views::join_with(separator) |
+         std::ranges::to<std::string>();
+}
 
 /// Nothing unless all of the text is one number that fits.
 template <class Number>
@@ -18,12 +32,6 @@ std::optional<Number> whole_number(std::string_view text, int base = 10) noexcep
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(number)
                                                                   : std::nullopt;
-}
-
-inline std::string hexadecimal(std::uint64_t number, int digits = 16) {
-  std::array<char, 17> text{};
-  (void)std::snprintf(text.data(), text.size(), "%0*" PRIx64, digits, number);
-  return text.data();
 }
 
 /// Of ASCII letters only.

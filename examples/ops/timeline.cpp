@@ -4,6 +4,7 @@
 
 #include "ops/data_error.hpp"
 #include "ops/files.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -43,7 +44,7 @@ void Timeline::record(int thread, std::string_view activity, Clock::time_point s
     if (!file_.is_open()) return;
     const int id = thread + 2;
     if (named_.insert(thread).second) {
-      const std::string name = thread == consumer ? "consumer" : "worker " + std::to_string(thread);
+      const std::string name = thread == consumer ? "consumer" : formatted("worker {}", thread);
       file_ << ",\n" << label("thread_name", id, name);
     }
     const Json event{{"ph", "X"},

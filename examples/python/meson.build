@@ -4,7 +4,7 @@ python_option = get_option('python').disable_auto_if(get_option('b_sanitize').co
 if not has_dlpack or python_option.disabled()
   subdir_done()
 endif
-host_python = import('python').find_installation(pure: false, required: python_option)
+host_python = import('python').find_installation(get_option('interpreter'), pure: false, required: python_option)
 if not host_python.found()
   subdir_done()
 endif
@@ -12,7 +12,7 @@ python_needs = [
   ops_dep,
   dlpack_dep,
   host_python.dependency(required: python_option, include_type: 'system'),
-  dependency('pybind11', version: '>=2.12', required: python_option, include_type: 'system'),
+  dependency('pybind11', version: '>=3.1', required: python_option, include_type: 'system'),
 ]
 if not (python_needs[2].found() and python_needs[3].found())
   subdir_done()
@@ -33,12 +33,16 @@ bindings = static_library(
   'tensor_node.cpp',
   cpp_args: '-DPENSTOCK_VERSION="@0@"'.format(meson.project_version()),
   gnu_symbol_visibility: 'inlineshidden',
-  override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
+  override_options: unity + (get_option('optimization') == '3' ? {'optimization': '2'} : {}),
   dependencies: python_needs,
 )
+# The module has its own libstdc++, since Python's may be older. It exports none of that, so neither
+# copy is used in the other's place.
+exports = meson.current_source_dir() / 'exports.map'
 module_kind = {
   'link_whole': bindings,
-  'link_args': '-Wl,--exclude-libs,libpenstock-ops.a:libcudart_static.a',
+  'link_args': ['-static-libstdc++', '-Wl,--version-script=' + exports],
+  'link_depends': exports,
 }
 gpu_run = files('gpu_run.cpp')
 device_run = cuda_dep.found() ? gpu_run : files('no_gpu.cpp')

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include "ops/text.hpp"
 #include "python/convert.hpp"
 
 namespace penstock::python {
@@ -19,7 +20,7 @@ py::ssize_t length_of(const Sequence& self) {
 py::object element_of(const Sequence& self, py::ssize_t index) {
   const py::ssize_t length = length_of(self);
   if (index < -length || index >= length)
-    throw py::index_error("the sequence has " + std::to_string(length) + " elements");
+    throw py::index_error(ops::formatted("the sequence has {} elements", length));
   return to_python(self.node().at(static_cast<std::size_t>(index < 0 ? index + length : index)),
                    self.origin());
 }

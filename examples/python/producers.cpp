@@ -28,7 +28,7 @@ void set_exception(const Promise& self, const py::handle& error) {
 
 // A Python function as one stage of a call.
 template <class Stage>
-std::function<Stage(std::span<const Stage>)> stage_of(py::object function,
+ops::Callback<Stage(std::span<const Stage>)> stage_of(py::object function,
                                                       Stage (*from_python)(const py::handle&)) {
   if (PyCallable_Check(function.ptr()) == 0)
     throw py::type_error(std::string(py::repr(function)) + " is not callable");

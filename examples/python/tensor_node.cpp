@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "ops/dlpack.hpp"
+#include "ops/text.hpp"
 #include "python/convert.hpp"
 #include "python/nodes.hpp"
 
@@ -65,7 +66,7 @@ py::object as_array(const Self& self, const py::object& dtype, std::optional<boo
 
 std::string device_of(const Self& self) {
   const ops::DeviceMemory* const device = self.value().device();
-  return device != nullptr ? "cuda:" + std::to_string(device->index()) : "cpu";
+  return device != nullptr ? ops::formatted("cuda:{}", device->index()) : "cpu";
 }
 
 std::string summary_of(const Self& self) {

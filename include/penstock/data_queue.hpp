@@ -20,6 +20,7 @@
 #include "detail/language.hpp"  // first
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstring>
 #include <exception>
@@ -34,6 +35,7 @@
 #include "backend.hpp"
 #include "detail/batch_pool.hpp"
 #include "detail/lease.hpp"
+#include "detail/shaped_view.hpp"
 #include "host_backend.hpp"
 #include "status.hpp"
 #include "wait.hpp"
@@ -73,6 +75,14 @@ class DataQueue {
     std::span<U> host(std::size_t column) const {
       return lease_.cell().template view<U>(lease_.cell().buffer->host(), column);
     }
+
+#ifdef __cpp_lib_mdspan
+    /// The column as a row-major std::mdspan. The sizes must cover it exactly.
+    template <class U = std::byte>
+    auto host(std::size_t column, std::integral auto size, std::integral auto... sizes) const {
+      return detail::shaped_view(host<U>(column), size, sizes...);
+    }
+#endif
 
     /// Keeps only the first `bytes` of a column.
     void shrink(std::size_t column, std::size_t bytes) {
@@ -136,6 +146,14 @@ class DataQueue {
     std::span<U> device(std::size_t column) const {
       return lease_.cell().template view<U>(lease_.cell().buffer->device(), column);
     }
+
+#ifdef __cpp_lib_mdspan
+    /// The column as a row-major std::mdspan. The sizes must cover it exactly.
+    template <class U = std::byte>
+    auto device(std::size_t column, std::integral auto size, std::integral auto... sizes) const {
+      return detail::shaped_view(device<U>(column), size, sizes...);
+    }
+#endif
 
     /// Blocks until the copy has finished. If the queue stops first, throws Cancelled or its error.
     void wait() {

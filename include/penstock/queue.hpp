@@ -92,6 +92,14 @@ class Queue {
     return done;
   }
 
+  /// push_many over any input range, such as a std::generator. A range of lvalues is copied; give
+  /// it `range | std::views::as_rvalue` to move them.
+  template <std::ranges::input_range Range>
+  Transfer push_range(Range&& range, Wait wait = {}) {
+    wait = wait.started();  // begin() may compute or block
+    return push_many(std::ranges::begin(range), std::ranges::end(range), std::move(wait));
+  }
+
   /// Waits for one item, then pops as many as are there, up to `most`.
   template <class OutputIt>
   Transfer pop_many(OutputIt out, std::size_t most, Wait wait = {}) {

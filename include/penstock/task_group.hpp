@@ -93,8 +93,7 @@ class TaskGroup {
     {
       const std::lock_guard lock(mutex_);
       const auto self = std::this_thread::get_id();
-      if (self == joining_ || std::any_of(threads_.begin(), threads_.end(),
-                                          [&](auto& thread) { return thread.get_id() == self; })) {
+      if (self == joining_ || std::ranges::contains(threads_, self, &std::thread::get_id)) {
         throw std::logic_error("penstock: a task cannot join its own group");
       }
     }

@@ -12,7 +12,7 @@
 namespace penstock::test {
 namespace {
 
-constexpr std::size_t bytes = 1 << 14;
+constexpr std::size_t lent_bytes = 1 << 14;
 
 struct GiveBack {
   void operator()(DLManagedTensorVersioned* managed) const { managed->deleter(managed); }
@@ -20,7 +20,7 @@ struct GiveBack {
 using Lent = std::unique_ptr<DLManagedTensorVersioned, GiveBack>;
 
 std::span<const std::byte> bytes_of(const Lent& lent) {
-  return {static_cast<const std::byte*>(lent->dl_tensor.data), bytes};
+  return {static_cast<const std::byte*>(lent->dl_tensor.data), lent_bytes};
 }
 
 struct Lender : Rig {
@@ -31,7 +31,7 @@ struct Lender : Rig {
   }
 
   Status push(int id, const Wait& wait = {}) {
-    return channel->push({}, {pattern(id, bytes)}, wait);
+    return channel->push({}, {pattern(id, lent_bytes)}, wait);
   }
 
   ops::Value next(int id) {
@@ -54,7 +54,7 @@ struct Lender : Rig {
     return {chosen, reinterpret_cast<std::intptr_t>(chosen)};
   }
 
-  std::array<std::span<std::byte>, 2> copies{pinned(bytes), pinned(bytes)};
+  std::array<std::span<std::byte>, 2> copies{pinned(lent_bytes), pinned(lent_bytes)};
   CudaBackend backend;
   std::optional<ops::Channel<CudaBackend>> channel{std::in_place, 1U, backend};
 };

@@ -19,6 +19,26 @@ TEST_CASE("the host copies nothing after staging, and releases borrowed memory a
   CHECK(released);
 }
 
+#ifdef __cpp_lib_mdspan
+TEST_CASE("a column is a row-major mdspan of any shape that covers it") {
+  DataQueue<int> queue(1);
+  auto slot = queue.reserve({6 * sizeof(float), 0});
+  const auto matrix = slot->host<float>(0, 2, 3);
+  matrix[1, 0] = 5;
+  CHECK(slot->host<float>(0)[3] == 5);
+  CHECK(slot->host<float>(1, 0, 3).extent(1) == 3);
+  CHECK_THROWS_WITH(slot->host<float>(0, 2, 4),
+                    ContainsSubstring("6 elements does not have the shape 2 x 4"));
+  CHECK_THROWS_AS(slot->host<float>(0, 2), std::invalid_argument);
+  CHECK_THROWS_AS(slot->host<float>(0, -2, -3), std::invalid_argument);
+  CHECK_THROWS_AS(slot->host<float>(0, 0, 6), std::invalid_argument);
+  CHECK_THROWS_AS(slot->host<float>(1, SIZE_MAX / 2 + 1, 2), std::invalid_argument);
+  REQUIRE(slot->commit(0) == Status::ok);
+  const auto batch = queue.pop();
+  CHECK((batch->device<const float>(0, 3, 1, 2)[1, 0, 1] == 5));
+}
+#endif
+
 TEST_CASE("a batch too large for the host is refused, and the queue goes on") {
   DataQueue<int> queue(1);
   CHECK_THROWS_AS(queue.reserve({std::size_t{1} << 46U}), std::length_error);

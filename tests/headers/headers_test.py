@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 HEADERS = sorted(file.name for file in ROOT.glob("include/penstock/*.hpp"))
 WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror"]
-COMPILER = [*sys.argv[1:], "-std=c++20", f"-I{ROOT}/include", f"-isystem{ROOT}/tests/cuda/sim"]
+COMPILER = [*sys.argv[1:], "-std=c++23", f"-I{ROOT}/include", f"-isystem{ROOT}/tests/cuda/sim"]
 
 
 def including(*headers):
@@ -37,8 +37,8 @@ class HeadersTest(unittest.TestCase):
 
     def test_an_older_language_gives_one_error(self):
         for header in HEADERS:
-            result = compiled(including(header), "-fsyntax-only", "-std=c++17")
-            self.assert_one_error(result, "needs C++20")
+            result = compiled(including(header), "-fsyntax-only", "-std=c++20")
+            self.assert_one_error(result, "needs C++23")
 
     def test_a_wrong_type_gives_one_error(self):
         for statement, words in (

@@ -14,7 +14,7 @@ test(
 test(
   'headers',
   python,
-  args: [files('headers_test.py'), meson.get_compiler('cpp').cmd_array(), get_option('cpp_args')],
+  args: [files('headers_test.py'), cpp.cmd_array(), get_option('cpp_args')],
   suite: ['library', 'headers'],
   timeout: 5 * minutes,
 )

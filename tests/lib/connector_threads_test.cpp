@@ -1,8 +1,8 @@
 // Connector's contract, with threads racing.
+#include <barrier>
 #include <penstock/penstock.hpp>
 #include <random>
 
-#include "support/barrier.hpp"
 #include "support/check.hpp"
 #include "support/threads.hpp"
 
@@ -140,7 +140,7 @@ TEST_CASE("whoever closes a Connector, the items popped are the pushes that said
   Connector<int> connector(producers, 1, 4, GENERATE(Deal::round_robin, Deal::on_demand));
   std::atomic<int> balance = 0;
   int unbalanced = 0;
-  Barrier step(producers + 1, [&]() noexcept {
+  std::barrier step(producers + 1, [&]() noexcept {
     unbalanced += balance.exchange(0) != 0 ? 1 : 0;
     connector.reset();
   });

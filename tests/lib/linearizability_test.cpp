@@ -1,9 +1,9 @@
 // Short concurrent histories of a Queue must equal some sequential one that keeps real-time order.
+#include <barrier>
 #include <penstock/queue.hpp>
 #include <span>
 
 #include "lib/reference.hpp"
-#include "support/barrier.hpp"
 #include "support/check.hpp"
 #include "support/threads.hpp"
 
@@ -71,7 +71,7 @@ TEST_CASE("a Queue is linearizable", "[reference]") {
   History history(threads);
   std::atomic<int> clock{0};
   unsigned right = 0;
-  Barrier judge(threads, [&]() noexcept {
+  std::barrier judge(threads, [&]() noexcept {
     right += is_linearizable(2, history) ? 1 : 0;
     queue.reset();
     clock = 0;

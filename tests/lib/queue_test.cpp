@@ -1,4 +1,8 @@
 // Queue's contract, as one thread sees it.
+#include <version>
+#ifdef __cpp_lib_generator
+#include <generator>
+#endif
 #include <list>
 #include <memory>
 #include <numeric>
@@ -169,6 +173,36 @@ TEST_CASE("bulk calls say how far they got") {
   CHECK(queue.push_many(items.begin(), items.end()).status == Status::closed);
 }
 
+TEST_CASE("push_range copies a container, and moves through as_rvalue") {
+  Queue<std::string> queue(3);
+  std::vector<std::string> words{"a word too long for a short string", "b"};
+  CHECK(queue.push_range(words).count == 2);
+  CHECK(words[0].size() == 34);
+  const Transfer moved = queue.push_range(words | std::views::as_rvalue, 0s);
+  CHECK((moved.count == 1 && moved.status == Status::timeout));
+  CHECK(words == std::vector<std::string>{"", "b"});
+  CHECK(queue.size() == 3);
+}
+
+#ifdef __cpp_lib_generator
+TEST_CASE(
+    "push_range takes a generator, which may use the queue and runs no further than it must") {
+  Queue<std::unique_ptr<int>> queue(3);
+  int made = 0;
+  const auto sizes = [&]() -> std::generator<std::unique_ptr<int>> {
+    for (;;) {
+      ++made;
+      queue.set_capacity(3);
+      co_yield std::make_unique<int>(static_cast<int>(queue.size()));
+    }
+  };
+  const Transfer pushed = queue.push_range(sizes(), 0s);
+  CHECK((pushed.count == 3 && pushed.status == Status::timeout));
+  CHECK(made == 4);
+  for (int size = 0; size < 3; ++size) CHECK(**queue.pop() == size);
+}
+#endif
+
 TEST_CASE("push_many moves only what it accepts, and keeps what came before a throw") {
   Census census;
   std::vector<Item> items;
@@ -190,11 +224,7 @@ TEST_CASE("a Queue is a range that never pops ahead") {
   for (const int item : {1, 2, 3, 4, 5}) REQUIRE(queue.push(item) == Status::ok);
   std::vector<int> seen;
   std::ranges::copy_n(queue.begin(), 2, std::back_inserter(seen));
-#if !defined(__clang__) || __clang_major__ >= 16  // older ones cannot compile libstdc++'s views
   for (const int item : queue | std::views::take(2)) seen.push_back(item);
-#else
-  std::ranges::copy_n(queue.begin(), 2, std::back_inserter(seen));
-#endif
   CHECK(seen == std::vector{1, 2, 3, 4});
   CHECK(queue.size() == 1);
 

@@ -1,11 +1,11 @@
 // Queue's contract, with threads racing.
 #include <algorithm>
+#include <barrier>
 #include <list>
 #include <memory>
 #include <penstock/queue.hpp>
 #include <random>
 
-#include "support/barrier.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
 #include "support/threads.hpp"
@@ -105,7 +105,7 @@ TEMPLATE_TEST_CASE_SIG("whoever closes, the items popped are the pushes that sai
   Queue<int, sharing> queue(8);
   std::atomic<int> balance = 0;
   int unbalanced = 0;
-  Barrier step(producers + 1, [&]() noexcept {
+  std::barrier step(producers + 1, [&]() noexcept {
     unbalanced += balance.exchange(0) != 0 ? 1 : 0;
     queue.reset();
   });

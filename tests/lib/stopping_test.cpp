@@ -1,10 +1,10 @@
 // The ways to stop, on every call that can block.
+#include <barrier>
 #include <ctime>
 #include <list>
 #include <stop_token>
 
 #include "lib/blocked_calls.hpp"
-#include "support/barrier.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
 #include "support/threads.hpp"
@@ -92,7 +92,7 @@ TEST_CASE("stopping races with waiting, and nothing hangs") {
   constexpr int races = 1'000;  // for each of some twenty calls
   BlockedCall it;
   std::stop_source source;
-  Barrier step(2);
+  std::barrier step(2);
   int right = 0;
   together(2, [&](std::size_t me) {
     for (int race = 0; race < races; ++race) {

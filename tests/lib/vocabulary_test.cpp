@@ -1,4 +1,6 @@
 // Status, Result and Wait.
+#include <expected>
+#include <format>
 #include <limits>
 #include <memory>
 #include <penstock/penstock.hpp>
@@ -39,6 +41,66 @@ TEST_CASE("a Result can be assigned though its value cannot, and survives a move
     CHECK_FALSE(result);
   }
   CHECK(census.alive == 0);
+}
+
+TEST_CASE("a Result converts to and from std::expected") {
+  using Owned = std::expected<std::unique_ptr<int>, Status>;
+  Queue<std::unique_ptr<int>> queue(1);
+  REQUIRE(queue.push(std::make_unique<int>(7)) == Status::ok);
+  Owned full = queue.try_pop();
+  Owned none = queue.try_pop();
+  CHECK(**full == 7);
+  CHECK(none.error() == Status::empty);
+
+  const Result<std::unique_ptr<int>> back = std::move(full);
+  CHECK(**back == 7);
+  CHECK(Result<int>(std::expected<int, Status>(std::unexpect, Status::closed)).status() ==
+        Status::closed);
+  CHECK_FALSE(Result<int>(std::expected<int, Status>(std::unexpect, Status::ok)).has_value());
+
+  const Result<bool> no(std::in_place, false);
+  const std::expected<bool, Status> copy = no;
+  CHECK(copy == false);
+}
+
+TEST_CASE("a Result's chained calls run only on a value, and otherwise keep the status") {
+  const Result<int> two(std::in_place, 2);
+  const Result<int> none = Queue<int>(1).pop(0s);
+  const auto spell = [](int number) { return std::to_string(number); };
+  CHECK(two.transform(spell).value() == "2");
+  CHECK(none.transform(spell).status() == Status::timeout);
+
+  int sum = 0;
+  const auto add = [&](int number) { sum += number; };
+  CHECK(two.transform(add) == Status::ok);
+  CHECK(none.transform(add) == Status::timeout);
+  CHECK(sum == 2);
+
+  Queue<int> next(1);
+  const auto pass_on = [&](int number) { return next.try_push(number); };
+  CHECK(none.and_then(pass_on) == Status::timeout);
+  CHECK(two.and_then(pass_on) == Status::ok);
+  CHECK(two.and_then(pass_on) == Status::full);
+  const auto expect = [](int number) { return std::expected<long, Status>(number); };
+  CHECK(two.and_then(expect) == 2);
+  CHECK(none.and_then(expect).error() == Status::timeout);
+
+  const auto take_next = [&] { return next.try_pop(); };
+  CHECK(two.or_else(take_next).value() == 2);
+  CHECK(next.size() == 1);
+  CHECK(none.or_else(take_next).value() == 2);
+  CHECK(none.or_else([](Status why) { return why; }).status() == Status::timeout);
+  CHECK(none.value_or({}) == 0);
+
+  using Owned = std::unique_ptr<int>;
+  const auto same = [](Owned owned) { return owned; };
+  CHECK(*Result<Owned>(std::in_place, new int(3)).transform(same).value_or(nullptr) == 3);
+}
+
+TEST_CASE("a Status and a Stats can be formatted") {
+  CHECK(std::format("{}|{:>6}", Status::end_of_epoch, Status::ok) == "end_of_epoch|    ok");
+  CHECK(std::format("{}", Stats{12, 10, 0ms, 1250us}) ==
+        "12 in, 10 out, pushes blocked 0.000 ms, pops blocked 1.250 ms");
 }
 
 TEST_CASE("every Status has its name") {

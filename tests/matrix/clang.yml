@@ -1,9 +1,9 @@
-# The newest Clang that has its libc++ and its sanitizers.
+# The newest Clang, with its sanitizers.
 name: clang
 channels:
   - conda-forge
 dependencies:
-  - clangxx
+  - clangxx>=23
   - compiler-rt
-  - libcxx-devel
+  - libstdcxx-devel_linux-64>=16
   - lld

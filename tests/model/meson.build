@@ -1,5 +1,4 @@
 # The checker takes the place of ThreadSanitizer's runtime, as GCC calls it.
-cpp = meson.get_compiler('cpp')
 model_option = get_option('model').require(
   cpp.get_id() == 'gcc' and not get_option('b_sanitize').contains('thread') and not get_option('b_sanitize').contains('address'),
   error_message: 'the model checker needs GCC, and no sanitizer',
@@ -43,7 +42,7 @@ model_kind = {
 model_flags += ['-fsanitize=thread', '--param=tsan-instrument-func-entry-exit=0', '-g1']
 
 model = executable('model', cpp_args: model_flags, dependencies: penstock_dep, kwargs: model_kind)
-test('model', model, args: ['--seeds=1000'], timeout: 5 * minutes)
+test('model', model, args: ['--seeds=1000'], priority: 1, timeout: 5 * minutes)
 
 # mutate.py writes its copy of the library, and then builds this.
 executable(

@@ -11,8 +11,8 @@
 namespace penstock::ops {
 namespace {
 
-constexpr CacheKey key{7};
-constexpr std::uint64_t rows = 300;
+constexpr CacheKey damaged_key{7};
+constexpr std::uint64_t entries = 300;
 
 // Some lie within LMDB's pages, some have their own, and some are at the border.
 std::string text_of(std::uint64_t number) {
@@ -21,14 +21,14 @@ std::string text_of(std::uint64_t number) {
 }
 
 RowStore open(const test::ScratchFolder& folder) {
-  return {disk_store(folder.path, key, 1U << 28U), key};
+  return {disk_store(folder.path, damaged_key, 1U << 28U), damaged_key};
 }
 
 // Returns how many it had to store.
 std::size_t read_and_mend(const RowStore& store) {
   std::vector<Tensor> encoded;
   std::vector<Store::Entry> missing;
-  for (std::uint64_t number = 0; number < rows; ++number) {
+  for (std::uint64_t number = 0; number < entries; ++number) {
     const std::string right = text_of(number);
     if (const auto text = store.get_text(number)) {
       if (*text != right) FAIL("a wrong entry " << number);
@@ -51,13 +51,13 @@ TEST_CASE("a sound index opens after any changes") {
   for (int round = 0; round < 20; ++round) {
     const RowStore store = open(folder);
     const std::size_t mended = read_and_mend(store);
-    CHECK((round == 0 ? mended == rows : mended <= 16));
+    CHECK((round == 0 ? mended == entries : mended <= 16));
     // A reader keeps pages from being used again, so the free list grows.
     Store::Owner reader;
     store.store().get(std::array{std::uint64_t{0}},
                       [&](auto, auto, const Store::Owner& owner) { reader = owner; });
-    for (int i = 0; i < 15; ++i) store.store().erase(random() % rows);
-    const std::uint64_t number = random() % rows;
+    for (int i = 0; i < 15; ++i) store.store().erase(random() % entries);
+    const std::uint64_t number = random() % entries;
     CHECK(store.put_text(number, std::string(random() % 2'000'000, '?')));
     store.store().erase(number);
   }
@@ -70,7 +70,7 @@ TEST_CASE("random bytes in the index give a clear error, or entries to load agai
     read_and_mend(store);
     store.store().erase(number);
   }
-  const std::filesystem::path file = folder.path / key.label() / "data.mdb";
+  const std::filesystem::path file = folder.path / damaged_key.label() / "data.mdb";
   const Tensor sound = read_file(file.c_str());
   constexpr std::size_t page = 4096;
   std::vector<std::size_t> structure;  // the bytes that are not an entry's letters, or padding

@@ -3,6 +3,7 @@
 
 #include "ops/channel_registry.hpp"
 #include "ops/data_queue_op.hpp"
+#include "ops/map_op.hpp"
 #include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
 #include "support/check.hpp"
@@ -84,6 +85,22 @@ TEST_CASE("a fault in a worker reaches the consumer") {
                     ContainsSubstring("row 50, (float32[]), with rows of (int64[])"));
   CHECK_THROWS_WITH(pop_all({Numbers(10), SequentialSampler(11)}),
                     ContainsSubstring("row 10 of a source with 10"));
+}
+
+TEST_CASE("the ops take move-only callbacks, and know a null one") {
+  auto failing = [bad = std::make_unique<std::uint64_t>(1)](TensorRow& row, Random&) {
+    if (row.id == *bad) throw BadRow("bad");
+  };
+  STATIC_CHECK_FALSE(std::copyable<decltype(failing)>);
+  int skips = 0;
+  const MappableLeafOp leaf(Numbers(3));
+  const RunOptions run{
+      .on_error = OnError::skip,
+      .on_skip = [&, step = std::make_unique<int>(1)](const std::string&) { skips += *step; }};
+  CHECK(batches_of(BatchOp(MapOp(leaf, std::move(failing)), {}), run) ==
+        std::vector<Values>{{0, 2}});
+  CHECK(skips == 1);
+  CHECK_THROWS_AS(MapOp(leaf, std::function<void(TensorRow&, Random&)>()), std::invalid_argument);
 }
 
 TEST_CASE("ops refuse sizes of 0") {

@@ -15,7 +15,7 @@ namespace {
 
 using Ids = std::vector<std::uint64_t>;
 
-Ids epoch_of(const Sampler& sampler, std::uint64_t epoch = 0) {
+Ids ids_of(const Sampler& sampler, std::uint64_t epoch = 0) {
   Ids ids(sampler.size());
   sampler.sample(epoch, 0, ids);
   if (!ids.empty()) REQUIRE(sampler.at(epoch, ids.size() / 2) == ids[ids.size() / 2]);
@@ -30,26 +30,26 @@ std::map<std::uint64_t, int> counts(const Ids& ids) {
 
 TEST_CASE("subsets") {
   const Ids some{9, 2, 7, 40, 11, 5, 6, 8};
-  CHECK(epoch_of(SubsetSampler(some), 3) == some);
-  const Ids shuffled = epoch_of(random_subset(some));
+  CHECK(ids_of(SubsetSampler(some), 3) == some);
+  const Ids shuffled = ids_of(random_subset(some));
   CHECK(std::ranges::is_permutation(shuffled, some));
-  CHECK(shuffled != epoch_of(random_subset(some), 1));
-  CHECK(counts(epoch_of(random_subset(1000, 30))).size() == 30);
-  CHECK(counts(epoch_of(random_subset(1000, 30))) != counts(epoch_of(random_subset(1000, 30), 1)));
+  CHECK(shuffled != ids_of(random_subset(some), 1));
+  CHECK(counts(ids_of(random_subset(1000, 30))).size() == 30);
+  CHECK(counts(ids_of(random_subset(1000, 30))) != counts(ids_of(random_subset(1000, 30), 1)));
   CHECK_THROWS_AS(random_subset(3, 4), std::invalid_argument);
-  CHECK(epoch_of(ChainedSampler(SubsetSampler(some), SubsetSampler({3, 0}))) == Ids{40, 9});
-  CHECK_THROWS_AS(epoch_of(ChainedSampler(SubsetSampler(some), SequentialSampler(9))),
+  CHECK(ids_of(ChainedSampler(SubsetSampler(some), SubsetSampler({3, 0}))) == Ids{40, 9});
+  CHECK_THROWS_AS(ids_of(ChainedSampler(SubsetSampler(some), SequentialSampler(9))),
                   std::out_of_range);
 }
 
 TEST_CASE("draws with replacement follow the weights") {
-  for (const auto& [id, count] : counts(epoch_of(ReplacementSampler(3, 30'000))))
+  for (const auto& [id, count] : counts(ids_of(ReplacementSampler(3, 30'000))))
     CHECK((id < 3 && std::abs(count - 10'000) < 400));
   const WeightedSampler weighted({0, 1, 0, 3, 0}, 40'000);
-  const auto drawn = counts(epoch_of(weighted));
+  const auto drawn = counts(ids_of(weighted));
   CHECK(drawn.size() == 2);
   CHECK(std::abs(drawn.at(3) - 30'000) < 400);
-  CHECK(epoch_of(weighted) != epoch_of(weighted, 1));
+  CHECK(ids_of(weighted) != ids_of(weighted, 1));
   for (const std::vector<double>& bad :
        {std::vector<double>{}, {0}, {1, -1}, {NAN}, {1e308, 1e308}})
     CHECK_THROWS_AS(WeightedSampler(bad, 1), std::invalid_argument);
@@ -64,7 +64,7 @@ TEST_CASE("K rows of each class, or all of a smaller one") {
   std::set<std::uint64_t> ever;
   for (std::uint64_t epoch = 0; epoch < 100; ++epoch) {
     std::map<std::int64_t, int> by_class;
-    for (const auto& [id, count] : counts(epoch_of(sampler, epoch)))
+    for (const auto& [id, count] : counts(ids_of(sampler, epoch)))
       ++by_class[labels.at(id)], ever.insert(id);
     REQUIRE(by_class == std::map<std::int64_t, int>{{-7, 2}, {0, 5}, {1, 5}, {2, 5}});
   }
@@ -102,8 +102,8 @@ TEST_CASE("shards have each row once, and the same number of batches") {
 
 TEST_CASE("shards can be padded or cut to one size") {
   const SequentialSampler whole(7);
-  CHECK(epoch_of(ShardedSampler(whole, {2, 3, Shard::Mode::pad})) == Ids{2, 5, 1});
-  CHECK(epoch_of(ShardedSampler(whole, {0, 3, Shard::Mode::drop})) == Ids{0, 3});
+  CHECK(ids_of(ShardedSampler(whole, {2, 3, Shard::Mode::pad})) == Ids{2, 5, 1});
+  CHECK(ids_of(ShardedSampler(whole, {0, 3, Shard::Mode::drop})) == Ids{0, 3});
   CHECK_THROWS_AS(ShardedSampler(whole, {3, 3}), std::invalid_argument);
 }
 

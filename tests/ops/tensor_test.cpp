@@ -21,6 +21,16 @@ TEST_CASE("a Tensor knows its type and shape, and refuses others") {
   CHECK_THROWS_AS(Shape({INT64_MAX, 4}), std::length_error);
 }
 
+TEST_CASE("a Tensor is a row-major mdspan of its own rank") {
+  Tensor tensor(DataType::int16, {2, 3});
+  tensor.mutable_mdspan<std::int16_t, 2>()[1, 0] = 9;
+  CHECK(tensor.values<std::int16_t>()[3] == 9);
+  CHECK(tensor.mdspan<std::int16_t, 2>().extent(1) == 3);
+  CHECK(Tensor::scalar(2.5).mdspan<double, 0>()[] == 2.5);
+  CHECK_THROWS_WITH((tensor.mdspan<std::int16_t, 3>()), test::ContainsSubstring("with 3 axes"));
+  CHECK_THROWS_AS((tensor.mdspan<float, 2>()), std::invalid_argument);
+}
+
 TEST_CASE("changing a view leaves the original alone") {
   const std::vector<std::byte> original(GENERATE(as<std::size_t>(), 4, 400), std::byte{1});
   Tensor view({DataType::uint8, {std::ssize(original)}}, original.data());

@@ -1,6 +1,6 @@
 """Each way in, from a copy of the checkout, in scratch folders outside it.
 
-It uses the system's own Meson, CMake and pkg-config: on Debian 12, the oldest that are supported.
+It uses the system's compiler, CMake and Python, and the Meson of tools.yml.
 """
 
 import json
@@ -16,14 +16,16 @@ from pictures import photos
 
 ROOT = Path(__file__).parents[2]
 VERSION = re.findall(r"\bversion: '(.+)'", (ROOT / "meson.build").read_text())[0]
-MESON = shutil.which("meson", path=os.defpath) or "meson"
+TOOLS = Path(sys.executable).parent
+MESON = TOOLS / "meson"
+PATH = f"{os.environ['PATH']}:{TOOLS}"
 
 
 def run(*command, cwd=None, **variables):
     result = subprocess.run(
         list(map(str, command)),
         cwd=cwd,
-        env=os.environ | {name: str(value) for name, value in variables.items()},
+        env=os.environ | {"PATH": PATH} | {name: str(value) for name, value in variables.items()},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -63,7 +65,7 @@ def build_with_meson(folder, *options, **variables):
 
 def test_vendored(consumer):
     shutil.copytree(ROOT / "include", consumer / "include")
-    run("c++", "-std=c++20", "-pthread", "-Iinclude", "main.cpp", "-o", "consumer", cwd=consumer)
+    run("c++", "-std=c++23", "-pthread", "-Iinclude", "main.cpp", "-o", "consumer", cwd=consumer)
     run(consumer / "consumer")
 
 
@@ -121,11 +123,20 @@ def test_a_subproject_gives_the_ops_on_request(wrapping):
 
 
 def test_conan(checkout, tmp_path):
-    conan, home = Path(sys.executable).with_name("conan"), tmp_path / "conan"
+    conan, home = TOOLS / "conan", tmp_path / "conan"
     run(conan, "profile", "detect", CONAN_HOME=home)
-    log = run(conan, "create", checkout, "--no-remote", "-s", "compiler.cppstd=20", CONAN_HOME=home)
+    log = run(conan, "create", checkout, "--no-remote", "-s", "compiler.cppstd=23", CONAN_HOME=home)
     assert f"penstock/{VERSION}" in log
     assert len(re.findall(r'RUN: ".*/consumer"', log)) == 2
+
+
+@pytest.mark.parametrize("setting", ["compiler.cppstd=20", "compiler.version=14"])
+def test_conan_refuses_an_older_language_or_compiler(setting, checkout, tmp_path):
+    conan, home = TOOLS / "conan", tmp_path / "conan"
+    run(conan, "profile", "detect", CONAN_HOME=home)
+    settings = ("-s", "compiler.cppstd=23", "-s", setting)
+    with pytest.raises(AssertionError, match=r"Invalid: .*(required C\+\+ standard .23|GCC 16)"):
+        run(conan, "create", checkout, "--no-remote", *settings, CONAN_HOME=home)
 
 
 def test_an_installation_works_after_it_is_moved(consumer, tmp_path):

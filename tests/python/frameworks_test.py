@@ -1,4 +1,4 @@
-"""The loader with PyTorch and JAX, and the training example."""
+"""The installed module with PyTorch and JAX, and the training example."""
 
 import json
 import re
@@ -45,6 +45,30 @@ def test_pytorch_and_jax_take_a_batch_without_a_copy(folder):
     assert tensor.is_contiguous() and torch.from_dlpack(labels).tolist() == labels.numpy().tolist()
     array = jax.dlpack.from_dlpack(images)
     assert array.unsafe_buffer_pointer() == address and np.array_equal(array, tensor)
+
+
+@pytest.mark.parametrize("modules", ["penstock, torch", "torch, penstock"])
+def test_the_module_works_beside_an_older_libstdcxx(modules, folder):
+    """The system's, which PyTorch uses. Here every library sees its symbols first."""
+    code = f"""if True:
+        import ctypes, sys
+        ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+        import {modules}
+        images, _ = next(iter(penstock.Loader(sys.argv[1], size=8)))
+        print(torch.from_dlpack(images).shape[0])
+        for fails in (lambda: penstock.Loader(sys.argv[1], shard="x"), lambda: torch.ones(2).view(3)):
+            try:
+                fails()
+            except (ValueError, RuntimeError) as error:
+                print(type(error).__name__)"""
+    assert run("-c", code, folder).split() == ["30", "ValueError", "RuntimeError"]
+
+
+def test_the_module_neither_needs_nor_exports_libstdcxx():
+    module = penstock._core.__file__
+    assert "[libstdc++" not in subprocess.check_output(["readelf", "-d", module], text=True)
+    exported = subprocess.check_output(["nm", "-Dj", "--defined-only", module], text=True)
+    assert exported.split() == ["PyInit__core"]
 
 
 def test_the_manuals_programs_run(folder, monkeypatch, capsys):

@@ -3,7 +3,7 @@ install_subdir('../../include/penstock', install_dir: get_option('includedir'))
 
 import('pkgconfig').generate(
   name: 'penstock',
-  description: 'Ordered pipelines that feed GPUs; needs C++20',
+  description: 'Ordered pipelines that feed GPUs; needs C++23',
   extra_cflags: '-pthread',
   libraries: '-pthread',
   install_dir: get_option('datadir') / 'pkgconfig',

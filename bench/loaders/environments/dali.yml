@@ -2,4 +2,6 @@ name: dali
 channels:
   - conda-forge
 dependencies:
-  - nvidia-dali-python
+  - python=3.15
+  - pip
+  - pip: [nvidia-dali-cuda130>=2.4, numpy]

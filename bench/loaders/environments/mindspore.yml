@@ -2,6 +2,6 @@ name: mindspore
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
+  - python=3.12 # the newest that MindSpore is built for
   - pip
-  - pip: [mindspore]
+  - pip: [mindspore>=2.10]

@@ -2,5 +2,6 @@ name: tensorflow
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
-  - tensorflow-cpu
+  - python=3.14 # the newest that TensorFlow is built for
+  - pip
+  - pip: [tensorflow-cpu>=2.22]

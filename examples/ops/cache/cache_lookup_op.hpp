@@ -5,7 +5,6 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <map>
 #include <mutex>
 #include <penstock/queue.hpp>
@@ -13,13 +12,14 @@
 #include <penstock/wait_post.hpp>
 
 #include "ops/cache/row_store.hpp"
+#include "ops/callback.hpp"
 #include "ops/op.hpp"
 #include "ops/source.hpp"
 
 namespace penstock::ops {
 
 /// The work to be saved. Its result must depend on the row alone.
-using Prepare = std::function<void(TensorRow&)>;
+using Prepare = Callback<void(TensorRow&)>;
 
 class CacheLookupOp final : public Op, public Source {
  public:

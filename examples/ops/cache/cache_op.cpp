@@ -4,6 +4,8 @@
 #include <nlohmann/json.hpp>
 #include <penstock/connector.hpp>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 
 CacheOp::CacheOp(const Open& open, RowStore store, const Prepare& prepare, std::size_t workers,
@@ -66,15 +68,14 @@ void CacheOp::build(Stream& stream, const Prepare& prepare, std::size_t workers,
     read.close();
   });
   for (std::size_t me = 0; me < workers; ++me) {
-    tasks.spawn("cache " + std::to_string(me), [&, me] {
+    tasks.spawn(formatted("cache {}", me), [&, me] {
       for (auto& [number, run] : read) {
         if (prepared.claim_at(me, number) != Status::ok) return;
         std::vector<Tensor> entries;
         for (TensorRow& row : run) {
           if (prepare) prepare(row);
           if (row.empty())
-            throw std::invalid_argument("row " + std::to_string(row.id) +
-                                        " of the stream has no columns");
+            throw std::invalid_argument(formatted("row {} of the stream has no columns", row.id));
           entries.push_back(store_.encode(row));
           row.clear();
         }

@@ -8,18 +8,18 @@
 // CacheOp on that store builds again.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <stop_token>
 
 #include "ops/cache/cache_lookup_op.hpp"
+#include "ops/callback.hpp"
 #include "ops/stream.hpp"
 
 namespace penstock::ops {
 
 class CacheOp final : public Op, public Source {
  public:
-  using Open = std::function<std::unique_ptr<Stream>()>;
+  using Open = Callback<std::unique_ptr<Stream>()>;
 
   /// `open` is called only to build. Throws if the store is too small, and Cancelled on `stop`.
   CacheOp(const Open& open, RowStore store, const Prepare& prepare = {},

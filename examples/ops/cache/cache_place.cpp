@@ -13,7 +13,7 @@
 namespace penstock::ops {
 namespace {
 
-bool is_server(const CachePlace& place) { return place.where.find("://") != std::string::npos; }
+bool is_server(const CachePlace& place) { return place.where.contains("://"); }
 
 void require_lasting(const CachePlace& place) {
   if (place.where == "memory")

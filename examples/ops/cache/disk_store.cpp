@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <map>
 #include <mutex>
@@ -130,7 +131,7 @@ std::shared_ptr<const Environment> share(const fs::path& folder) {
 
 // Big-endian, so that LMDB's order is the numbers'.
 struct Key {
-  explicit Key(std::uint64_t number) : bytes(__builtin_bswap64(number)) {}
+  explicit Key(std::uint64_t number) : bytes(std::byteswap(number)) {}
   MDB_val* get() { return &(value = {sizeof bytes, &bytes}); }
 
   std::uint64_t bytes;

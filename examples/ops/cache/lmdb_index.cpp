@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -122,7 +123,7 @@ class Walk {
       require(node.key_size == sizeof(Number) || (!is_leaf && nodes.empty() && node.key_size == 0));
       const Number key = node.key_size == 0 ? 0 : at<Number>(bytes, start + sizeof node);
       nodes.push_back(
-          {is_free_list_ ? key : __builtin_bswap64(key), node.size | Number{node.flags} << 32U});
+          {is_free_list_ ? key : std::byteswap(key), node.size | Number{node.flags} << 32U});
       std::size_t end = start + sizeof node + node.key_size;
       if (is_leaf) end += value(node, bytes.subspan(end));
       spans.emplace_back(start, end + end % 2);

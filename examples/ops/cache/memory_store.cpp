@@ -14,6 +14,7 @@
 
 #include "ops/files.hpp"
 #include "ops/tensor.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -27,7 +28,7 @@ class MemoryStore final : public Store {
     void* const memory = ::mmap(nullptr, budget_ + 1, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
-      throw std::length_error("cannot reserve " + std::to_string(budget) + " bytes for the cache");
+      throw std::length_error(formatted("cannot reserve {} bytes for the cache", budget));
     memory_ = static_cast<std::byte*>(memory);
     ::madvise(memory, budget_, MADV_HUGEPAGE);
   }

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <ranges>
 #include <stdexcept>
 
 #include "ops/random.hpp"
@@ -99,8 +100,8 @@ void RowStore::decode(Store::Bytes bytes, const Store::Owner& owner, TensorRow& 
 }
 
 void RowStore::get(std::span<TensorRow> rows) const {
-  std::vector<std::uint64_t> numbers(rows.size());
-  std::ranges::transform(rows, numbers.begin(), &TensorRow::id);
+  const auto numbers =
+      rows | std::views::transform(&TensorRow::id) | std::ranges::to<std::vector>();
   store_->get(numbers, [&](std::size_t index, Store::Bytes bytes, const Store::Owner& owner) {
     decode(bytes, owner, rows[index]);
   });

@@ -23,6 +23,6 @@ std::optional<CacheKey> CacheKey::from_label(std::string_view label) {
   return key.label() == label ? std::optional(key) : std::nullopt;
 }
 
-std::string CacheKey::hex() const { return hexadecimal(hash); }
+std::string CacheKey::hex() const { return formatted("{:016x}", hash); }
 
 }  // namespace penstock::ops

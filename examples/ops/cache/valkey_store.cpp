@@ -8,6 +8,7 @@
 
 #include "ops/cache/row_store.hpp"
 #include "ops/cache/valkey.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -57,8 +58,7 @@ class Lease {
 
   Valkey& server_;
   const std::string key_, bell_, length_;
-  const std::string holder_ =
-      std::to_string(std::random_device()()) + '-' + std::to_string(std::random_device()());
+  const std::string holder_ = formatted("{}-{}", std::random_device()(), std::random_device()());
   TaskGroup heartbeat_;
 };
 
@@ -104,7 +104,7 @@ class ValkeyStore final : public Store {
   std::string name() const override { return server_.url(); }
 
  private:
-  std::string key_of(std::uint64_t number) const { return label_ + ':' + std::to_string(number); }
+  std::string key_of(std::uint64_t number) const { return formatted("{}:{}", label_, number); }
 
   Valkey server_;
   std::string label_;
@@ -155,9 +155,9 @@ std::vector<CacheSize> list_valkey_caches(const std::string& url) {
 
 bool remove_valkey_cache(const std::string& url, CacheKey key) {
   // The manifest goes first, so that what an interrupted removal leaves does not pass as whole.
-  bool existed = Valkey(url)
-                     .run({"UNLINK", key.label() + ':' + std::to_string(RowStore::manifest)})
-                     ->integer != 0;
+  bool existed =
+      Valkey(url).run({"UNLINK", formatted("{}:{}", key.label(), RowStore::manifest)})->integer !=
+      0;
   for_each_entry(url, key.label(), "UNLINK", [&](std::string_view, long long) { existed = true; });
   return existed;
 }

@@ -4,6 +4,7 @@
 
 #include "ops/data_error.hpp"
 #include "ops/image/formats.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
@@ -12,9 +13,8 @@ void require_within_limit(Size size) {
   if (std::uint64_t{size.width} * size.height <= most_pixels &&
       std::max(size.width, size.height) <= longest_side)
     return;
-  throw BadRow("its " + std::to_string(size.width) + " x " + std::to_string(size.height) +
-               " pixels are more than the limit of " + std::to_string(most_pixels) + ", or " +
-               std::to_string(longest_side) + " a side");
+  throw BadRow(formatted("its {} x {} pixels are more than the limit of {}, or {} a side",
+                         size.width, size.height, most_pixels, longest_side));
 }
 
 EncodedImage::EncodedImage(std::span<const std::byte> file) {

@@ -55,7 +55,7 @@ NameSays judge_name(std::string_view file_name) {
   const std::size_t dot = file_name.rfind('.');
   if (dot == std::string_view::npos) return NameSays::nothing;
   const std::string extension = lower_case(std::string(file_name.substr(dot))) + '.';
-  if (extensions.find(extension) != std::string_view::npos) return NameSays::image;
+  if (extensions.contains(extension)) return NameSays::image;
   // What follows the dot in "scan 1.5" or "a.jpg?w=640" is no extension.
   const bool is_one = extension.size() <= 9 && extension[1] >= 'a' && extension[1] <= 'z' &&
                       extension.find_first_of("?_ ") == std::string::npos;
@@ -65,7 +65,7 @@ NameSays judge_name(std::string_view file_name) {
 bool is_hidden(std::string_view name) noexcept {
   constexpr std::array<std::string_view, 5> added{"__MACOSX", "@eaDir", "$RECYCLE.BIN",
                                                   "lost+found", "System Volume Information"};
-  return name.starts_with('.') || std::ranges::find(added, name) != added.end();
+  return name.starts_with('.') || std::ranges::contains(added, name);
 }
 
 }  // namespace penstock::ops

@@ -11,6 +11,7 @@
 #include "ops/data_error.hpp"
 #include "ops/files.hpp"
 #include "ops/image/formats.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -106,9 +107,9 @@ ImageFolder::ImageFolder(const fs::path& root, Classes classes)
     classes_ = {{fs::canonical(root).filename().string(), 0}};
     for (const std::string& image : top.images) add(image, 0);
   } else if (!top.images.empty() && !are_chosen) {
-    notices_.push_back(root.string() + ": " + std::to_string(top.images.size()) +
-                       " images such as " + top.images[0] +
-                       " are in no class's folder, and are left out");
+    notices_.push_back(
+        formatted("{}: {} images such as {} are in no class's folder, and are left out",
+                  root.string(), top.images.size(), top.images[0]));
   }
   if (labels_.empty()) throw DataError(root, "there are no images in this folder");
 }

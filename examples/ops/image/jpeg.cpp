@@ -14,6 +14,7 @@
 
 #include "ops/data_error.hpp"
 #include "ops/image/codec.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -31,8 +32,7 @@ class Jpeg final : public Codec {
     size = {jpeg_.image_width, jpeg_.image_height};
     require_within_limit(size);
     if (jpeg_.data_precision != 8 && jpeg_.data_precision != 12) {
-      throw BadRow("JPEG with " + std::to_string(jpeg_.data_precision) +
-                   "-bit samples is not supported");
+      throw BadRow(formatted("JPEG with {}-bit samples is not supported", jpeg_.data_precision));
     }
     most_shrink = 8;
     for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
@@ -153,7 +153,7 @@ class Jpeg final : public Codec {
 
   static void limit_scans(j_common_ptr jpeg) {
     if (Decompressor::of(jpeg).input_scan_number > most_scans)
-      throw BadRow("the JPEG has more than the limit of " + std::to_string(most_scans) + " scans");
+      throw BadRow(formatted("the JPEG has more than the limit of {} scans", most_scans));
   }
 
   void read_lines(std::span<std::uint8_t> out, std::size_t count) {

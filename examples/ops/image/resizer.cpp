@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "ops/text.hpp"
 #include "ops/vectorized.hpp"
 
 namespace penstock::ops {
@@ -50,7 +51,7 @@ class Scratch {
   std::size_t size_ = 0;
 };
 
-void require(bool worked) {
+void check_zimg(bool worked) {
   if (worked) return;
   std::array<char, 256> message{};
   if (zimg_get_last_error(message.data(), message.size()) == ZIMG_ERROR_OUT_OF_MEMORY)
@@ -64,13 +65,13 @@ void run(const zimg_filter_graph& filter, const Sample* in, std::size_t in_strid
   zimg_image_buffer to{ZIMG_API_VERSION, {}};
   from.plane[0] = {in, static_cast<std::ptrdiff_t>(in_stride * sizeof *in), ZIMG_BUFFER_MAX};
   to.plane[0] = {out, static_cast<std::ptrdiff_t>(out_stride * sizeof *out), ZIMG_BUFFER_MAX};
-  require(zimg_filter_graph_process(&filter, &from, &to, scratch, nullptr, nullptr, nullptr,
-                                    nullptr) == ZIMG_ERROR_SUCCESS);
+  check_zimg(zimg_filter_graph_process(&filter, &from, &to, scratch, nullptr, nullptr, nullptr,
+                                       nullptr) == ZIMG_ERROR_SUCCESS);
 }
 
 std::size_t scratch_for(const zimg_filter_graph& filter) {
   std::size_t bytes = 0;
-  require(zimg_filter_graph_get_tmp_size(&filter, &bytes) == ZIMG_ERROR_SUCCESS);
+  check_zimg(zimg_filter_graph_get_tmp_size(&filter, &bytes) == ZIMG_ERROR_SUCCESS);
   return bytes;
 }
 
@@ -103,7 +104,7 @@ constexpr std::integral_constant<std::size_t, 3> rgb;
 Resizer::Resizer(std::size_t side) : side_(side) {
   constexpr std::size_t longest = 16'384;
   if (side == 0 || side > longest)
-    throw std::invalid_argument("an image's size must be from 1 to " + std::to_string(longest));
+    throw std::invalid_argument(formatted("an image's size must be from 1 to {}", longest));
 }
 
 Resizer::Filter Resizer::filter_for(const Pass& pass) const {
@@ -126,7 +127,7 @@ Resizer::Filter Resizer::filter_for(const Pass& pass) const {
   params.resample_filter = ZIMG_RESIZE_BILINEAR;
   params.cpu_type = ZIMG_CPU_AUTO_64B;
   Filter filter(zimg_filter_graph_build(&from, &to, &params), zimg_filter_graph_free);
-  require(filter != nullptr);
+  check_zimg(filter != nullptr);
 
   const std::lock_guard lock(mutex_);
   if (filters_.size() == most_filters) filters_.clear();

@@ -10,13 +10,13 @@
 //             waits for the functions that are running.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <penstock/queue.hpp>
 #include <penstock/task_group.hpp>
 #include <span>
 #include <vector>
 
+#include "ops/callback.hpp"
 #include "ops/stub/promise.hpp"
 #include "ops/tally.hpp"
 
@@ -27,8 +27,8 @@ struct Call {
   std::vector<Stub> inputs = {};
 
   /// Without it, the description comes with the value.
-  std::function<Description(std::span<const Description> inputs)> infer = {};
-  std::function<Value(std::span<const Value> inputs)> compute;
+  Callback<Description(std::span<const Description> inputs)> infer = {};
+  Callback<Value(std::span<const Value> inputs)> compute;
 };
 
 class Executor {

@@ -3,6 +3,8 @@
 #include <string>
 #include <utility>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 
 StubNode::Node StubNode::make(const ResultType& type) {
@@ -79,8 +81,7 @@ void SequenceNode::grow(const Description& description) {
 
 Stub SequenceNode::at(std::size_t index) const {
   if (index >= size()) {
-    throw std::out_of_range("there is no element " + std::to_string(index) + " in a sequence of " +
-                            std::to_string(size()));
+    throw std::out_of_range(formatted("there is no element {} in a sequence of {}", index, size()));
   }
   return parts_[index];
 }

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "ops/text.hpp"
+
 namespace penstock::ops {
 namespace {
 
 template <class From, class Convert>
 auto each(const std::vector<From>& elements, Convert convert) {
-  std::vector<std::invoke_result_t<Convert, const From&>> converted(elements.size());
-  std::ranges::transform(elements, converted.begin(), convert);
-  return converted;
+  return elements | std::views::transform(convert) | std::ranges::to<std::vector>();
 }
 
 template <class Whole, class Part>
@@ -19,16 +19,9 @@ bool admits_each(const std::vector<Whole>& wanted, const std::vector<Part>& give
                             [](const Whole& one, const Part& other) { return admits(one, other); });
 }
 
-template <class Element, class Spell>
-std::string listed(const Element& elements, Spell spell) {
-  std::string text;
-  for (const auto& element : elements) text.append(text.empty() ? "" : ", ").append(spell(element));
-  return text;
-}
-
 template <class Element>
 std::string in_brackets(const std::vector<Element>& elements) {
-  return '(' + listed(elements, [](const Element& one) { return to_string(one); }) + ')';
+  return '(' + joined(elements, [](const Element& one) { return to_string(one); }) + ')';
 }
 
 }  // namespace
@@ -107,7 +100,7 @@ std::string to_string(const Description& description) {
   const auto spell = [](std::int64_t size) {
     return size == PartialShape::unknown ? "?" : std::to_string(size);
   };
-  return std::string(to_string(description.type)) + '[' + listed(description.shape.sizes(), spell) +
+  return std::string(to_string(description.type)) + '[' + joined(description.shape.sizes(), spell) +
          ']';
 }
 

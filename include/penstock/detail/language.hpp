@@ -2,6 +2,6 @@
 #pragma once
 
 // An #error would be followed by hundreds more. A missing file stops the compiler at once.
-#if __cplusplus < 202002L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202002L)
-#include "penstock needs C++20: compile with -std=c++20 or later"
+#if __cplusplus < 202302L && !(defined(_MSVC_LANG) && _MSVC_LANG >= 202302L)
+#include "penstock needs C++23: compile with -std=c++23, on GCC 16 or Clang 22 or later"
 #endif

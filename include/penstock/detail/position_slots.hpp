@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "storage.hpp"
 #include "system.hpp"
@@ -18,7 +19,7 @@ namespace penstock::detail {
 enum class Mark : std::uint64_t { vacant, claimed, filled, skipped };
 
 constexpr std::uint64_t stamp_of(std::uint64_t position, Mark mark) noexcept {
-  return position * 4 + static_cast<std::uint64_t>(mark);
+  return position * 4 + std::to_underlying(mark);
 }
 constexpr Mark mark_of(std::uint64_t stamp) noexcept { return static_cast<Mark>(stamp % 4); }
 

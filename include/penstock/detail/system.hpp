@@ -81,14 +81,6 @@ inline void light_fence() noexcept { std::atomic_signal_fence(std::memory_order_
 
 namespace penstock::detail {
 
-// Without a futex, libstdc++ 12 can lose the wake-up of an atomic wait, and then the destructor of
-// a std::stop_callback hangs. There a sleeper registers none, and looks at its token between naps.
-#if defined(_GLIBCXX_RELEASE) && _GLIBCXX_RELEASE < 13 && !defined(__linux__)
-inline constexpr bool library_loses_wakeups = true;
-#else
-inline constexpr bool library_loses_wakeups = false;
-#endif
-
 inline constexpr auto relaxed = std::memory_order_relaxed;
 inline constexpr auto acquire = std::memory_order_acquire;
 inline constexpr auto release = std::memory_order_release;

@@ -46,7 +46,7 @@ inline std::uintptr_t this_thread() noexcept {
 #endif
 }
 
-// Kernel ABI: linux/membarrier.h, which older toolchains lack.
+// Kernel ABI: linux/membarrier.h.
 inline constexpr int membarrier_private_expedited = 8, membarrier_register = 16;
 
 // The first call registers the process, which takes milliseconds once it has other threads.

@@ -123,7 +123,6 @@ class Waiter {
 
  private:
   static constexpr Nanos starving = 1'000'000;
-  static constexpr Nanos token_nap = 20'000'000;
 
   // True the first time.
   bool begin() noexcept {
@@ -145,10 +144,7 @@ class Waiter {
   // so a waiter that gives up never takes with it the one wake-up sent for an item.
   bool sleep(FunctionRef<bool()> ready, Nanos wake_at) {
     auto wake_up = [this] { condition_.wake(Sleepers::all); };
-    const std::stop_token none;
-    const OnStop<decltype(wake_up)> on_stop(library_loses_wakeups ? none : wait_.token(), wake_up);
-    if (library_loses_wakeups && wait_.token().stop_possible())
-      wake_at = std::min(wake_at, time_ + token_nap);
+    const OnStop<decltype(wake_up)> on_stop(wait_.token(), wake_up);
     Sleepers::Node node(has_claim_ ? 0 : start_, key_);
     condition_.enlist(node);
     bool is_ready = false;

@@ -1,7 +1,7 @@
 project(
   'benchmark',
   'cpp',
-  version: '1.8.4',
+  version: '1.9.5',
   license: 'Apache-2.0',
   default_options: ['warning_level=0'],
 )
@@ -23,7 +23,7 @@ benchmark_dep = declare_dependency(
   link_with: static_library(
     'benchmark',
     sources,
-    cpp_args: ['-DHAVE_STD_REGEX', '-DBENCHMARK_VERSION="v1.8.4"'],
+    cpp_args: ['-DHAVE_STD_REGEX', '-DBENCHMARK_VERSION="v1.9.5"'],
     dependencies: headers,
   ),
   dependencies: headers,

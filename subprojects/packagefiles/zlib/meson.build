@@ -1,4 +1,4 @@
-project('zlib', 'c', version: '1.3.1', license: 'Zlib', default_options: ['warning_level=0'])
+project('zlib', 'c', version: '1.3.2', license: 'Zlib', default_options: ['warning_level=0'])
 
 sources = []
 foreach name : '''adler32 compress crc32 deflate gzclose gzlib gzread gzwrite infback inffast

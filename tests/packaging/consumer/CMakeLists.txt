@@ -1,6 +1,6 @@
-cmake_minimum_required(VERSION 3.15)
+cmake_minimum_required(VERSION 4.4)
 project(consumer CXX)
 
-find_package(penstock 0.2 CONFIG REQUIRED)
+find_package(penstock 0.3 CONFIG REQUIRED)
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE penstock::penstock)

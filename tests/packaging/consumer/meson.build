@@ -1,3 +1,3 @@
-project('consumer', 'cpp', default_options: ['cpp_std=c++20'])
+project('consumer', 'cpp', meson_version: '>=1.12', default_options: {'cpp_std': 'c++23'})
 
 executable('consumer', 'main.cpp', dependencies: dependency('penstock'))

@@ -1,22 +1,20 @@
 // A kernel consumes each batch while the next ones are being filled and copied.
 #include <algorithm>
-#include <cstdio>
 #include <penstock/cuda_backend.hpp>
 #include <penstock/task_group.hpp>
+#include <print>
 
-__global__ void add_up(const int* values, unsigned long long* total) {
-  atomicAdd(total, static_cast<unsigned long long>(values[blockIdx.x * blockDim.x + threadIdx.x]));
-}
+#include "add_up.hpp"
 
 void check(cudaError_t code, const char* call) {
   if (code != cudaSuccess) throw penstock::CudaError(code, call);
 }
 
 int main() try {
-  constexpr unsigned batches = 100, values = 1 << 20, block = 256;
+  constexpr unsigned batches = 100, values = 1 << 20;
   penstock::DataQueue<int, penstock::CudaBackend> queue(4, penstock::CudaBackend{0});
   unsigned long long* total = nullptr;
-  check(cudaMallocManaged(&total, sizeof *total), "cudaMallocManaged");
+  check(cudaMallocManaged(reinterpret_cast<void**>(&total), sizeof *total), "cudaMallocManaged");
   *total = 0;
 
   penstock::TaskGroup group;
@@ -33,17 +31,16 @@ int main() try {
 
   // The host never waits here: each batch's memory is reused only after its kernel has run.
   while (const auto batch = queue.pop(cudaStreamPerThread)) {
-    add_up<<<values / block, block, 0, cudaStreamPerThread>>>(batch->device<int>(0).data(), total);
-    check(cudaGetLastError(), "add_up");
+    check(add_up(batch->device<int>(0).data(), values, total, cudaStreamPerThread), "add_up");
   }
   group.join();
   check(cudaStreamSynchronize(cudaStreamPerThread), "cudaStreamSynchronize");
 
   const unsigned long long sum = *total, expected = 1ULL * values * batches * (batches - 1) / 2;
-  std::printf("the GPU added up %llu, of %llu\n", sum, expected);
+  std::println("the GPU added up {}, of {}", sum, expected);
   check(cudaFree(total), "cudaFree");
   return sum == expected ? 0 : 1;
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
+  std::println(stderr, "{}", error.what());
   return 1;
 }

@@ -1,6 +1,0 @@
-# The newest GCC.
-name: gcc
-channels:
-  - conda-forge
-dependencies:
-  - gxx

@@ -73,6 +73,10 @@ if is_linux
       timeout: 5 * minutes,
     )
   endif
+  # The sanitizers have to be told of each change of stack.
+  if get_option('b_sanitize') == 'none'
+    test('fibers', executable('test-fibers', 'lib/fiber_test.cpp', dependencies: [penstock_dep, catch_main_dep]), suite: 'library', timeout: 5 * minutes)
+  endif
   soak = executable('soak-test', 'soak/soak.cpp', link_with: traffic, dependencies: penstock_dep)
   test('soak', soak, args: ['0.05', '1'], suite: 'library', timeout: 5 * minutes)
 endif

@@ -10,8 +10,9 @@
 //             consumer gets end_of_epoch once, between that epoch's items and the next one's.
 // close       A closed producer's calls return closed. Once all have closed, each consumer gets
 //             what remains, then closed for good. Every push that returned ok is popped.
-// cancel()    Every call that moves an item returns cancelled.
-// fail(e)     Every such call rethrows e. The first cancel or fail wins; either overrides close.
+// cancel()    Every call that moves an item returns cancelled. It destroys the items inside, under
+//             no lock.
+// fail(e)     The same, but they rethrow e. The first cancel or fail wins; either overrides close.
 // Items       T need only be movable. A push that does not return ok leaves its argument
 //             untouched. If T's constructor throws, the call changes nothing. Nothing is allocated
 //             after construction.
@@ -25,6 +26,7 @@
 #include <exception>
 #include <iterator>
 #include <memory>
+#include <mutex>
 #include <type_traits>
 #include <utility>
 
@@ -74,7 +76,9 @@ class Connector {
 
   Connector(const Connector&) = delete;
   Connector& operator=(const Connector&) = delete;
-  ~Connector() { destroy_items(); }
+  ~Connector() {
+    if (!rota_.is_stopped()) destroy_items();
+  }
 
   /// The position that this producer fills next: the same one until it is filled or skipped.
   /// On demand, it waits for room first.
@@ -120,15 +124,16 @@ class Connector {
   void close(std::size_t producer) { rota_.close(rota_.producer(producer)); }
   void close() noexcept { rota_.close_all(); }
 
-  void cancel() noexcept { rota_.stop(nullptr); }
-  void fail(std::exception_ptr error) { rota_.stop(detail::required(std::move(error))); }
+  void cancel() noexcept { stop(nullptr); }
+  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
 
   void reset() noexcept {
-    destroy_items();
+    if (!rota_.is_stopped()) destroy_items();
     rota_.reset();
   }
 
   std::size_t size() const noexcept {
+    if (rota_.is_stopped()) return 0;
     const Stats totals = stats();
     return static_cast<std::size_t>(
         std::min<std::uint64_t>(totals.items_in - totals.items_out, capacity()));
@@ -160,11 +165,29 @@ class Connector {
     detail::Rota::Consumer& self = rota_.consumer(consumer);
     status = rota_.await_item(self, std::move(wait));
     if (status != Status::ok) return status;
+    if constexpr (std::is_trivially_destructible_v<T>) {
+      return move_out(self);
+    } else {
+      const std::lock_guard lock(rota_.consumer_guard(consumer));
+      status = rota_.check();
+      if (status != Status::ok) return status;
+      return move_out(self);
+    }
+  }
+
+  [[gnu::always_inline]] Result<T> move_out(detail::Rota::Consumer& self) {
     T* const item = item_in(self.hand);
     return Result<T>(detail::MoveThen{}, *item, [&] {
       std::destroy_at(item);
       rota_.vacate(self);
     });
+  }
+
+  // The call that stops the connector destroys its items.
+  void stop(std::exception_ptr error) noexcept {
+    if (!rota_.stop(std::move(error)) || std::is_trivially_destructible_v<T>) return;
+    rota_.quiesce();
+    destroy_items();
   }
 
   void destroy_items() noexcept {

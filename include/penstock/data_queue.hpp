@@ -12,8 +12,8 @@
 //             The pool has at most `capacity` slots plus the most Batches ever alive at once, each
 //             within 1.5 times the largest batch. A steady stream allocates nothing.
 // close()     New reserves return closed. Earlier ones may still commit, and pops wait for them.
-// cancel()    Reserves, commits and pops return cancelled.
-// fail(e)     They rethrow e. So does a backend error. The first cancel or fail wins.
+// cancel()    Reserves, commits and pops return cancelled. It destroys each T inside, under no
+// lock. fail(e)     The same, but they rethrow e. So does a backend error. The first of them wins.
 // Items       A push or commit that does not return ok leaves its arguments untouched.
 #pragma once
 
@@ -30,6 +30,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "backend.hpp"
@@ -287,8 +288,19 @@ class DataQueue {
         }
       };
       return slot->send(copy, [&] {
-        cell.release.hold(std::forward<Release>(release));
-        cell.info.emplace(std::forward<Info>(info));
+        // Whichever may throw goes first, so that the other is still untouched.
+        using Held = std::decay_t<Release>;
+        cell.release.template make_room<Held>();
+        if constexpr (std::is_nothrow_constructible_v<Held, Release>) {
+          cell.info.emplace(std::forward<Info>(info));
+          cell.release.hold(std::forward<Release>(release));
+        } else if constexpr (std::is_copy_constructible_v<Held>) {
+          cell.release.hold(std::as_const(release));
+          cell.info.emplace(std::forward<Info>(info));
+        } else {
+          cell.release.hold(std::forward<Release>(release));
+          cell.info.emplace(std::forward<Info>(info));
+        }
       });
     }
   }

@@ -8,8 +8,10 @@
 // Capacity    Exact. Nothing is allocated after construction.
 // Fairness    A thread that has lost races for a millisecond gets the next turn.
 // close()     Pushes return closed. Pops deliver every accepted item, then return closed.
-// cancel()    Pushes and pops return cancelled, even with items inside.
-// fail(e)     Pushes and pops rethrow e. The first cancel or fail wins; either overrides close.
+// cancel()    Pushes and pops return cancelled. It destroys the items inside, under no lock.
+// fail(e)     The same, but they rethrow e. The first cancel or fail wins; either overrides close.
+// Iterators   No iterator of the caller's runs under a lock. Bulk calls move many items at a time
+//             with contiguous iterators and std::back_inserter(vector), and otherwise one.
 // Items       T need only be movable. A push that does not return ok leaves its argument
 //             untouched. If T's constructor throws, the call changes nothing. T is constructed and
 //             destroyed while its end of the queue is locked, and must not call the same queue.
@@ -18,13 +20,16 @@
 #include "detail/language.hpp"  // first
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <exception>
 #include <iterator>
 #include <memory>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
+#include "detail/iterators.hpp"
 #include "detail/pop_iterator.hpp"
 #include "detail/ring.hpp"
 #include "detail/storage.hpp"
@@ -52,16 +57,26 @@ class Queue {
 
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
-  ~Queue() { destroy_items(); }
+  ~Queue() {
+    if (!ring_.is_stopped()) destroy_items();
+  }
 
   Status push(const T& item, Wait wait = {}) { return put(true, std::move(wait), item); }
   Status push(T&& item, Wait wait = {}) { return put(true, std::move(wait), std::move(item)); }
   Status try_push(const T& item) { return put(false, {}, item); }
   Status try_push(T&& item) { return put(false, {}, std::move(item)); }
 
+  /// A last argument of type Wait limits the call. T's constructor gets all the others, durations
+  /// and stop tokens too.
   template <class... Args>
   Status emplace(Args&&... args) {
-    return put(true, {}, std::forward<Args>(args)...);
+    constexpr std::size_t waits = (std::same_as<std::remove_cvref_t<Args>, Wait> + ... + 0);
+    if constexpr (waits == 0) {
+      return put(true, {}, std::forward<Args>(args)...);
+    } else {
+      return emplace_with_wait(std::forward_as_tuple(std::forward<Args>(args)...),
+                               std::make_index_sequence<sizeof...(Args) - 1>());
+    }
   }
 
   Result<T> pop(Wait wait = {}) { return take(true, std::move(wait)); }
@@ -73,16 +88,20 @@ class Queue {
   Transfer push_many(InputIt first, Sentinel last, Wait wait = {}) {
     wait = wait.started();
     Transfer done{0, ring_.check()};
-    while (done.status == Status::ok && first != last) {
-      if constexpr (std::sized_sentinel_for<Sentinel, InputIt> &&
-                    std::is_reference_v<std::iter_reference_t<InputIt>>) {
+    if constexpr (std::sized_sentinel_for<Sentinel, InputIt> && detail::PointerLike<InputIt>) {
+      const auto count = static_cast<std::size_t>(last - first);
+      auto next = detail::as_pointer(first);
+      const detail::SharingCheck check(ring_.in);
+      while (done.status == Status::ok && done.count != count) {
         done.status = ring_.enter(ring_.in, true, Wait(wait));
         if (done.status != Status::ok) break;
-        done.count += transfer(ring_.in, static_cast<std::size_t>(last - first), [&](T* slot) {
-          std::construct_at(slot, *first);
-          ++first;
+        done.count += transfer(ring_.in, count - done.count, [&next](T* slot) {
+          std::construct_at(slot, *next);
+          ++next;
         });
-      } else {  // the iterator may compute or block, so it runs with the queue unlocked
+      }
+    } else {
+      while (done.status == Status::ok && first != last) {
         done.status = put(true, Wait(wait), *first);
         if (done.status != Status::ok) break;
         ++done.count;
@@ -100,29 +119,36 @@ class Queue {
     return push_many(std::ranges::begin(range), std::ranges::end(range), std::move(wait));
   }
 
-  /// Waits for one item, then pops as many as are there, up to `most`.
+  /// Waits for one item, then pops as many as are there, up to `most`. If the iterator throws, the
+  /// item that it was being given may be lost, but no other.
   template <class OutputIt>
   Transfer pop_many(OutputIt out, std::size_t most, Wait wait = {}) {
     if (most == 0) return {0, ring_.check()};
-    const Status status = ring_.enter(ring_.out, true, std::move(wait));
-    if (status != Status::ok) return {0, status};
-    return {transfer(ring_.out, most, [&](T* slot) {
-      *out = std::move(*slot);
-      ++out;
-      std::destroy_at(slot);
-    })};
+    if constexpr (std::contiguous_iterator<OutputIt>) {
+      return pop_locked(std::to_address(out), most, std::move(wait));
+    } else if constexpr (detail::VectorInserter<OutputIt, T>) {
+      return pop_locked(out, most, std::move(wait));
+    } else {
+      for (std::size_t count = 0; count != most; ++count) {
+        Result<T> item = take(count == 0, Wait(wait));
+        if (!item) return {count, count == 0 ? item.status() : Status::ok};
+        *out = *std::move(item);
+        ++out;
+      }
+      return {most};
+    }
   }
 
   /// From 1 to max_capacity(), at any time. Items above a lowered capacity stay.
   void set_capacity(std::size_t capacity) { ring_.set_capacity(capacity); }
 
   void close() noexcept { ring_.close(); }
-  void cancel() noexcept { ring_.stop(nullptr); }
-  void fail(std::exception_ptr error) { ring_.stop(detail::required(std::move(error))); }
+  void cancel() noexcept { stop(nullptr); }
+  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
 
   /// Destroys the items, and restores the first capacity and the statistics.
   void reset() noexcept {
-    destroy_items();
+    if (!ring_.is_stopped()) destroy_items();
     ring_.reset();
   }
 
@@ -154,6 +180,7 @@ class Queue {
 
   template <class... Args>
   [[gnu::always_inline]] Status put(bool may_block, Wait&& wait, Args&&... args) {
+    const detail::SharingCheck check(ring_.in);
     const Status status = ring_.enter(ring_.in, may_block, std::move(wait));
     if (status != Status::ok) return status;
     Visit<decltype(ring_.in)> visit{ring_, ring_.in};
@@ -163,6 +190,7 @@ class Queue {
   }
 
   [[gnu::always_inline]] Result<T> take(bool may_block, Wait&& wait) {
+    const detail::SharingCheck check(ring_.out);
     const Status status = ring_.enter(ring_.out, may_block, std::move(wait));
     if (status != Status::ok) return status;
     Visit<decltype(ring_.out)> visit{ring_, ring_.out};
@@ -171,6 +199,26 @@ class Queue {
       std::destroy_at(item);
       ring_.advance(ring_.out, visit.used = 1);
     });
+  }
+
+  template <class... Args, std::size_t... index>
+  Status emplace_with_wait(std::tuple<Args...> args, std::index_sequence<index...>) {
+    using Values = std::tuple<std::remove_cvref_t<Args>...>;
+    static_assert((!std::same_as<std::tuple_element_t<index, Values>, Wait> && ...),
+                  "penstock: a Wait must be emplace's last argument");
+    return put(true, Wait(std::get<sizeof...(index)>(args)), std::get<index>(std::move(args))...);
+  }
+
+  template <class OutputIt>
+  Transfer pop_locked(OutputIt out, std::size_t most, Wait&& wait) {
+    const detail::SharingCheck check(ring_.out);
+    const Status status = ring_.enter(ring_.out, true, std::move(wait));
+    if (status != Status::ok) return {0, status};
+    return {transfer(ring_.out, most, [&out](T* slot) {
+      *out = std::move(*slot);
+      ++out;
+      std::destroy_at(slot);
+    })};
   }
 
   // Applies `use` to as many as `most` slots of an entered end, and leaves it.
@@ -193,12 +241,16 @@ class Queue {
     return visit.used;
   }
 
+  // The call that stops the queue destroys its items.
+  void stop(std::exception_ptr error) noexcept {
+    if (!ring_.stop(std::move(error)) || std::is_trivially_destructible_v<T>) return;
+    ring_.quiesce();
+    destroy_items();
+  }
+
   void destroy_items() noexcept {
-    if constexpr (!std::is_trivially_destructible_v<T>) {
-      for (auto& end = ring_.out; end.run() != 0 || ring_.go_on(end); ring_.advance(end, 1)) {
-        std::destroy_at(slot(end.slot()));
-      }
-    }
+    if constexpr (!std::is_trivially_destructible_v<T>)
+      ring_.for_each_filled([this](std::size_t index) { std::destroy_at(slot(index)); });
   }
 
   Ring ring_;

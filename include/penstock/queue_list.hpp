@@ -45,10 +45,10 @@ class QueueList {
   }
 
   queue_type& add() {
-    auto queue = std::make_unique<queue_type>(capacity_);
+    auto queue = std::make_shared<queue_type>(capacity_);
     const std::lock_guard lock(mutex_);
     if (closed_) queue->close();
-    if (stop_.is_stopped()) pass_on_stop(*queue);
+    if (stop_.is_stopped()) pass_on_stop(*queue, stop_.error());
     const std::size_t index = size();
     if (auto& block = blocks_[block_of(index)]; !block)
       block = std::make_unique<Entry[]>(index + 1);
@@ -100,7 +100,7 @@ class QueueList {
   }
 
  private:
-  using Entry = std::unique_ptr<queue_type>;
+  using Entry = std::shared_ptr<queue_type>;
 
   // Block b has 2^b entries and never moves, so operator[] needs no lock.
   static std::size_t block_of(std::size_t index) noexcept {
@@ -112,13 +112,19 @@ class QueueList {
 
   // NOLINTNEXTLINE(bugprone-exception-escape): fail() throws only for a null error
   void stop(std::exception_ptr error) noexcept {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     stop_.stop(std::move(error));
-    for (std::size_t i = 0; i < size(); ++i) pass_on_stop(*entry(i));
+    const std::exception_ptr first = stop_.error();
+    for (std::size_t i = 0; i < size(); ++i) {
+      // Stopping a queue destroys its items, which may call this list.
+      const Entry queue = entry(i);
+      lock.unlock();
+      pass_on_stop(*queue, first);
+      lock.lock();
+    }
   }
 
-  void pass_on_stop(queue_type& queue) const {
-    const std::exception_ptr error = stop_.error();
+  static void pass_on_stop(queue_type& queue, const std::exception_ptr& error) {
     error ? queue.fail(error) : queue.cancel();
   }
 

@@ -7,25 +7,29 @@
 // cancel()    Cancels everything watched, then requests stop. join() throws Cancelled, unless an
 //             error came first.
 // Lifetime    What is watched must outlive the group, so declare the group last. Unless it was
-//             joined, the destructor cancels and joins. It never throws.
+//             joined, the destructor cancels and joins. It never throws. Groups may watch each
+//             other, and end in any order. A thread is released once its task has ended.
 #pragma once
 
 #include "detail/language.hpp"  // first
 
 #include <algorithm>
 #include <concepts>
+#include <condition_variable>
 #include <exception>
 #include <list>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <stop_token>
 #include <string>
 #include <thread>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "detail/stop_state.hpp"
+#include "detail/watch_list.hpp"
 #include "status.hpp"
 
 #if defined(__linux__)
@@ -47,18 +51,17 @@ class TaskGroup {
   TaskGroup& operator=(const TaskGroup&) = delete;
 
   ~TaskGroup() {
-    if (joined_) return;
-    cancel();
-    join_threads();
+    if (!joined_) {
+      cancel();
+      join_threads();
+    }
+    watched_->release_all();
   }
 
   /// If the group has already stopped, so do they, at once.
   template <Stoppable... Primitives>
   void watch(Primitives&... primitives) {
-    const std::lock_guard lock(mutex_);
-    const auto added =
-        watched_.insert(watched_.end(), {Watched{&primitives, &stop_one<Primitives>}...});
-    if (stop_.is_stopped()) std::for_each(added, watched_.end(), [this](auto one) { tell(one); });
+    watched_->add({stop_of(primitives)...});
   }
 
   /// Runs function(stop_token) or function() on a new thread.
@@ -66,53 +69,47 @@ class TaskGroup {
   void spawn(std::string name, Function function) {
     static_assert(std::invocable<Function&> || std::invocable<Function&, std::stop_token>,
                   "penstock: a task takes no argument or a std::stop_token");
-    auto task = [this, name = std::move(name), function = std::move(function)]() mutable {
-      name_this_thread(name);
-      try {
-        if constexpr (std::invocable<Function&, std::stop_token>) {
-          (void)function(stop_token());
-        } else if constexpr (std::invocable<Function&>) {
-          (void)function();
-        }
-      } catch (...) {
-        stop(std::current_exception());
-      }
-    };
     const std::lock_guard lock(mutex_);
-    threads_.emplace_back(std::move(task));
+    Threads entry(1);  // spliced in only once its thread has started
+    entry.front() = std::thread([this, self = entry.begin(), name = std::move(name),
+                                 function = std::move(function)]() mutable {
+      name_this_thread(name);
+      run(function);
+      retire(self);
+    });
+    running_.splice(running_.end(), entry);
     joined_ = false;
   }
 
-  void cancel() noexcept { stop(nullptr); }
+  void cancel() noexcept { watched_->stop(nullptr); }
 
   /// Stops the group as if a task had thrown. This lets one group watch another.
-  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { watched_->stop(detail::required(std::move(error))); }
 
   /// Waits for every task, those spawned meanwhile too.
   void join() {
-    {
-      const std::lock_guard lock(mutex_);
-      const auto self = std::this_thread::get_id();
-      if (self == joining_ || std::ranges::contains(threads_, self, &std::thread::get_id)) {
-        throw std::logic_error("penstock: a task cannot join its own group");
-      }
-    }
+    if (is_own_thread()) throw std::logic_error("penstock: a task cannot join its own group");
     join_threads();
-    if (stop_.check() != Status::ok) throw Cancelled();
+    if (watched_->check() != Status::ok) throw Cancelled();
   }
 
-  std::stop_token stop_token() const noexcept { return source_.get_token(); }
+  std::stop_token stop_token() const noexcept { return watched_->token(); }
 
  private:
-  struct Watched {
-    void* primitive;
-    void (*stop)(void*, const std::exception_ptr&);
-  };
+  using Threads = std::list<std::thread>;
 
   template <class Primitive>
-  static void stop_one(void* primitive, const std::exception_ptr& error) {
-    error ? static_cast<Primitive*>(primitive)->fail(error)
-          : static_cast<Primitive*>(primitive)->cancel();
+  static detail::WatchList::Stop stop_of(Primitive& primitive) {
+    if constexpr (std::same_as<Primitive, TaskGroup>) {
+      // Of two groups that watch each other, one ends first.
+      return [list = std::weak_ptr(primitive.watched_)](const std::exception_ptr& error) {
+        if (const auto alive = list.lock()) alive->stop(error);
+      };
+    } else {
+      return [target = std::addressof(primitive)](const std::exception_ptr& error) {
+        error ? target->fail(error) : target->cancel();
+      };
+    }
   }
 
   static void name_this_thread([[maybe_unused]] std::string& name) noexcept {
@@ -125,42 +122,59 @@ class TaskGroup {
 #endif
   }
 
-  void tell(Watched watched) const { watched.stop(watched.primitive, stop_.error()); }
-
-  void stop(std::exception_ptr error) noexcept {
-    {
-      const std::lock_guard lock(mutex_);
-      if (!stop_.is_stopped()) {
-        stop_.stop(std::move(error));
-        for (const Watched watched : watched_) tell(watched);
+  // The function and what it holds are destroyed before the task counts as ended.
+  template <class Function>
+  void run(Function& stored) noexcept {
+    std::optional<Function> function;
+    try {
+      function.emplace(std::move(stored));
+      if constexpr (std::invocable<Function&, std::stop_token>) {
+        (void)(*function)(stop_token());
+      } else if constexpr (std::invocable<Function&>) {
+        (void)(*function)();
       }
+    } catch (...) {
+      watched_->stop(std::current_exception());
     }
-    source_.request_stop();
+  }
+
+  // A thread cannot join itself, so each joins the one that ended before it.
+  void retire(Threads::iterator self) noexcept {
+    std::unique_lock lock(mutex_);
+    std::thread previous = std::exchange(last_ended_, std::move(*self));
+    running_.erase(self);
+    if (running_.empty()) none_running_.notify_all();
+    lock.unlock();
+    if (previous.joinable()) previous.join();
+  }
+
+  [[gnu::noinline]] bool is_own_thread() {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::contains(running_, std::this_thread::get_id(), &std::thread::get_id);
   }
 
   void join_threads() noexcept {
     const std::lock_guard one_joiner(join_mutex_);
     std::unique_lock lock(mutex_);
-    while (!threads_.empty()) {
-      std::thread thread = std::move(threads_.front());
-      threads_.pop_front();
-      joining_ = thread.get_id();
+    for (;;) {
+      none_running_.wait(lock, [this] { return running_.empty(); });
+      if (!last_ended_.joinable()) break;
+      std::thread last = std::move(last_ended_);
       lock.unlock();
-      thread.join();
+      last.join();
       lock.lock();
     }
-    joining_ = {};
     joined_ = true;
   }
 
-  std::mutex mutex_;
+  const std::shared_ptr<detail::WatchList> watched_ = std::make_shared<detail::WatchList>();
   std::mutex join_mutex_;
-  std::vector<Watched> watched_;
-  std::list<std::thread> threads_;
-  std::thread::id joining_;
+
+  std::mutex mutex_;
+  Threads running_;
+  std::thread last_ended_;  // joining it joins all that ended before it
+  std::condition_variable none_running_;
   bool joined_ = false;
-  detail::StopState stop_;
-  std::stop_source source_;
 };
 
 }  // namespace penstock

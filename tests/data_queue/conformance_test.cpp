@@ -176,6 +176,22 @@ TEST_CASE_METHOD(Fixture, "borrowed memory is released once, when it is no longe
   CHECK(releases == 1);
 }
 
+TEST_CASE_METHOD(Fixture, "a push_borrowed that throws leaves its release untouched") {
+  Census census;
+  DataQueue<Item, Backend> queue(1);
+  int releases = 0;
+  auto release = [&, step = std::make_unique<int>(1)] { releases += *step; };
+  census.fuse = 1;
+  // NOLINTBEGIN(bugprone-use-after-move)
+  CHECK_THROWS_AS(queue.push_borrowed(Item(census, 1), {pinned(8)}, std::move(release)), Boom);
+  CHECK(queue.push_borrowed(Item(census, 1), {pinned(8)}, std::move(release)) == Status::ok);
+  // NOLINTEND(bugprone-use-after-move)
+  queue.cancel();
+  CHECK(census.alive == 0);
+  queue.reset();
+  CHECK(releases == 1);
+}
+
 TEST_CASE_METHOD(Fixture, "a release may call the queue") {
   Batches queue(2);
   Status status = Status::empty;
@@ -202,6 +218,7 @@ TEST_CASE_METHOD(Fixture,
     REQUIRE(queue.push(Item(census, 2), {}) == Status::ok);
     slot = queue.reserve({8});
     queue.cancel();
+    CHECK(census.alive == 1);
     Item refused(census, 3);
     CHECK(slot->commit(std::move(refused)) == Status::cancelled);
     CHECK(queue.push(std::move(refused), {}) == Status::cancelled);

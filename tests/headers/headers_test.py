@@ -47,6 +47,7 @@ class HeadersTest(unittest.TestCase):
             ("Connector<std::mutex> q(1, 1, 1); (void)q.pop(0);", "T must be"),
             ("DataQueue<const int> q(1); (void)q.pop();", "T must be"),
             ("DataQueue<int, int> q(1); (void)q.reserve({1});", "Backend must model"),
+            ("Queue<std::pair<Wait, int>> q(1); (void)q.emplace(Wait(), 1);", "last argument"),
             ('TaskGroup g; g.spawn("", [](int) {});', "a task takes"),
         ):
             with self.subTest(statement):

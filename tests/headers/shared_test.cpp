@@ -1,5 +1,6 @@
-// Queues across shared libraries, each of which has its own copy of the code.
+// Queues across shared libraries and build modes, each of which has its own copy of the code.
 #include "../support/check.hpp"
+#include "debug_side.hpp"
 #include "other_side.hpp"
 
 namespace penstock::test {
@@ -22,6 +23,15 @@ TEST_CASE("both sides of a shared library's border use one end of a queue") {
   for (int i = 0; i < 2 * count; ++i) sum += out.pop().value();
   group.join();
   CHECK(sum == count * (count + 1LL));
+}
+
+TEST_CASE("files built with and without NDEBUG can be linked together") {
+  Queue<long, Sharing::spsc> here(1);
+  Queue<int, Sharing::spsc> there(1);
+  for (int turn = 0; turn < 2; ++turn) {
+    CHECK(here.try_pop().status() == Status::empty);
+    CHECK(try_pop_in_debug(there) == Status::empty);
+  }
 }
 
 TEST_CASE("Cancelled is caught by its type across that border") {

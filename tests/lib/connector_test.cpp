@@ -151,8 +151,14 @@ TEST_CASE("claim_at") {
     CHECK_THROWS_WITH(connector.pop(0), ContainsSubstring("position 2 "));
   }
   SECTION("names a missing number that would keep a long stream from ending") {
-    Call other([&] { return connector.claim_at(1, 5); });
-    CHECK_THROWS_WITH(connector.claim_at(0, 4), ContainsSubstring("position 0 "));
+    std::stop_source stopped;
+    stopped.request_stop();
+    const std::stop_source source;
+    const Wait wait = GENERATE(false, true) ? Wait(source.get_token()) : Wait();
+    Call other([&] { return connector.claim_at(1, 5, wait); });
+    REQUIRE(other.blocks());
+    CHECK(connector.claim_at(0, 4, stopped.get_token()) == Status::cancelled);
+    CHECK_THROWS_WITH(connector.claim_at(0, 4, wait), ContainsSubstring("position 0 "));
     CHECK_THROWS_AS(other.get(), std::logic_error);
   }
 }

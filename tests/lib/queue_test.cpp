@@ -3,6 +3,8 @@
 #ifdef __cpp_lib_generator
 #include <generator>
 #endif
+#include <any>
+#include <array>
 #include <list>
 #include <memory>
 #include <numeric>
@@ -202,6 +204,53 @@ TEST_CASE(
   for (int size = 0; size < 3; ++size) CHECK(**queue.pop() == size);
 }
 #endif
+
+// It takes a lock of the queue at each step, and throws once it has taken `steps`.
+struct Meddler {
+  using value_type = std::shared_ptr<int>;
+  using difference_type = std::ptrdiff_t;
+
+  value_type& operator*() const { return *at; }
+  Meddler& operator++() {
+    queue->set_capacity(queue->capacity());
+    if (--steps == 0) throw Boom();
+    ++at;
+    return *this;
+  }
+  void operator++(int) { ++*this; }
+  difference_type operator-(const Meddler& other) const { return at - other.at; }
+  bool operator==(const Meddler& other) const { return at == other.at; }
+
+  value_type* at = nullptr;
+  Queue<value_type>* queue = nullptr;
+  int steps = 2;
+};
+
+TEST_CASE("a caller's iterator runs under no lock, and its throwing loses and invents no item") {
+  std::array items{std::make_shared<int>(0), std::make_shared<int>(1), std::make_shared<int>(2)};
+  Queue<std::shared_ptr<int>> queue(4);
+  CHECK_THROWS_AS(queue.push_many(Meddler{items.data(), &queue}, Meddler{items.data() + 3}), Boom);
+  CHECK(queue.size() == 2);
+  REQUIRE(queue.push(items[2]) == Status::ok);
+
+  std::array<std::shared_ptr<int>, 3> got;
+  CHECK_THROWS_AS(queue.pop_many(Meddler{got.data(), &queue}, 3), Boom);
+  const Transfer rest = queue.pop_many(Meddler{&got[2], &queue}, 3);
+  CHECK((rest.count == 1 && rest.status == Status::ok));
+  CHECK(got == items);
+  CHECK(items[1].use_count() == 2);
+  CHECK(queue.pop_many(Meddler{got.data(), &queue}, 1, 0s).status == Status::timeout);
+}
+
+TEST_CASE("emplace takes a last Wait as its limit, and a duration as an argument") {
+  Queue<std::any> queue(2);
+  const Wait now = 0s;
+  CHECK(queue.emplace(now) == Status::ok);
+  CHECK(queue.emplace(5ms) == Status::ok);
+  CHECK(queue.emplace(7, Wait(1ms)) == Status::timeout);
+  CHECK_FALSE(queue.pop()->has_value());
+  CHECK(std::any_cast<std::chrono::milliseconds>(*queue.pop()) == 5ms);
+}
 
 TEST_CASE("push_many moves only what it accepts, and keeps what came before a throw") {
   Census census;

@@ -67,7 +67,8 @@ TEMPLATE_TEST_CASE_SIG("a Queue acts as its reference", "[reference]", ((Sharing
         real.reset(), reference = ReferenceQueue(capacity);
       }
       REQUIRE(std::tuple(real.size(), real.capacity(), real.is_closed()) ==
-              std::tuple(reference.items.size(), reference.capacity, reference.closed));
+              std::tuple(reference.stop ? 0 : reference.items.size(), reference.capacity,
+                         reference.closed));
     }
   }
 }
@@ -164,7 +165,7 @@ TEST_CASE("a DataQueue acts as its reference", "[reference]") {
       } else if (dice == 199) {
         real.close(), reference.closed = true;
       }
-      REQUIRE(real.size() == reference.items.size());
+      REQUIRE(real.size() == (reference.stop ? slots.size() : reference.items.size()));
     }
   }
 }

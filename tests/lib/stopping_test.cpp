@@ -2,6 +2,8 @@
 #include <barrier>
 #include <ctime>
 #include <list>
+#include <memory>
+#include <penstock/penstock.hpp>
 #include <stop_token>
 
 #include "lib/blocked_calls.hpp"
@@ -83,6 +85,51 @@ TEST_CASE("a blocked call") {
       CHECK(it.call({}) == Status::cancelled);
     }
   }
+}
+
+// Runs a function as it is destroyed, unless it was moved from.
+using Witness = std::shared_ptr<void>;
+Witness witness(std::function<void()> at_end) {
+  return {nullptr, [at_end = std::move(at_end)](void*) { at_end(); }};
+}
+
+TEST_CASE("stopping destroys the items inside, once and under no lock") {
+  const bool fails = GENERATE(false, true);
+  Queue<Witness> queue(3);
+  Queue<Witness, Sharing::spsc> unshared(1);
+  QueueList<Witness> list(2, 1);
+  Connector<Witness> connector(2, 1, 2);
+  DataQueue<Witness> batches(2);
+  TaskGroup group;
+  group.watch(queue, unshared, list, connector, batches);
+
+  int destroyed = 0;
+  const auto item = [&] {
+    return witness([&] {
+      ++destroyed;
+      group.cancel();
+      queue.close();
+      unshared.close();
+      list.close();
+      connector.close();
+      batches.close();
+    });
+  };
+  for (int lap = 0; lap < 10; ++lap) REQUIRE((queue.push({}) == Status::ok && queue.pop()));
+  for (const Status status :
+       {queue.push(item()), queue.push(item()), unshared.push(item()), list[1].push(item()),
+        connector.push(0, {}), connector.push(0, item()), connector.push(1, item()),
+        batches.push(item(), {})}) {
+    REQUIRE(status == Status::ok);
+  }
+  REQUIRE(connector.pop(0));
+
+  fails ? group.fail(boom()) : group.cancel();
+  CHECK(destroyed == 7);
+  CHECK((queue.empty() && list[1].empty() && connector.empty() && batches.empty()));
+  queue.reset();
+  connector.reset();
+  CHECK(destroyed == 7);
 }
 
 TEST_CASE("stopping races with waiting, and nothing hangs") {

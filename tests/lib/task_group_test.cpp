@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <penstock/penstock.hpp>
+#include <set>
 
 #include "support/check.hpp"
 #include "support/items.hpp"
@@ -99,6 +100,48 @@ TEST_CASE("a TaskGroup's destructor cancels only if it was not joined") {
   }
   CHECK(queue.push(1) == (joined ? Status::ok : Status::cancelled));
 }
+
+TEST_CASE("groups may watch each other, and end in any order") {
+  Queue<int> queue(1);
+  auto one = std::make_unique<TaskGroup>();
+  auto other = std::make_unique<TaskGroup>();
+  one->watch(*other);
+  other->watch(*one, *other, queue);
+  SECTION("an error reaches both") {
+    const std::stop_callback again(other->stop_token(), [&] { one->cancel(); });
+    one->spawn("thrower", [] { throw Boom(); });
+    CHECK_THROWS_AS(one->join(), Boom);
+    CHECK_THROWS_AS(other->join(), Boom);
+    CHECK_THROWS_AS(queue.pop(), Boom);
+  }
+  SECTION("both are cancelled at once") {
+    together(2, [&](std::size_t me) {
+      (me == 0 ? one : other)->cancel();
+      expect(queue.try_push(0) == Status::cancelled, "cancel() has reached all that is watched");
+    });
+    CHECK((one->stop_token().stop_requested() && other->stop_token().stop_requested()));
+  }
+  SECTION("a joined one goes first") {
+    one->join();
+    one.reset();
+    other.reset();
+    CHECK(queue.try_push(0) == Status::cancelled);
+  }
+}
+
+#ifdef __linux__
+TEST_CASE("a TaskGroup releases a thread, and what its task held, once the task has ended") {
+  TaskGroup group;
+  std::set<std::thread::id> ids;  // a released thread's is used again
+  for (int task = 0; task < 500; ++task) {
+    std::promise<void> held;
+    const std::future<void> released = held.get_future();
+    group.spawn("task", [&, held = std::move(held)] { ids.insert(std::this_thread::get_id()); });
+    released.wait();
+  }
+  CHECK(ids.size() < 250);
+}
+#endif
 
 TEST_CASE("a task that joins its own group gets an error, not a hang") {
   TaskGroup group;

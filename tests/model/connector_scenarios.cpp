@@ -182,6 +182,18 @@ struct Scenarios {
         [&] { stopper.stop(out); });
   }
 
+  static void stop_destroys_items() {
+    Connector<Counted> out(1, 1, 2, deal);
+    std::array<int, 2> alive{};
+    const auto push = [&](int& count) {
+      return out.claim(0) ? out.push(0, Counted(count)) : Status::cancelled;
+    };
+    expect_ok(push(alive[0]));
+    const bool pushes = choose(2) == 1;
+    together([&] { (void)(pushes ? push(alive[1]) : out.pop(0).status()); }, [&] { out.cancel(); });
+    expect(alive == std::array{0, 0}, "each item is destroyed once");
+  }
+
   static void timeouts_and_tokens() {
     C out(1, 1);
     StopSource source;
@@ -228,6 +240,7 @@ struct Scenarios {
         {"close races push", 2, close_races_push},
         {"close releases a producer", 2, close_releases_a_producer},
         {"cancel and fail", 2, stop},
+        {"cancel destroys items", 2, stop_destroys_items},
         {"timeouts and tokens", 2, timeouts_and_tokens},
         {"observers", 2, observers},
         {"two by two", 4, two_by_two},

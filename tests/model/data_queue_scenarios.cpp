@@ -82,6 +82,16 @@ void stop() {
       [&] { stopper.stop(queue); });
 }
 
+void stop_destroys_items() {
+  DataQueue<Counted> queue(2);
+  std::array<int, 2> alive{};
+  expect_ok(queue.push(Counted(alive[0]), {}));
+  const bool pushes = choose(2) == 1;
+  together([&] { (void)(pushes ? queue.push(Counted(alive[1]), {}) : queue.pop().status()); },
+           [&] { queue.cancel(); });
+  expect(alive == std::array{0, 0}, "each item is destroyed once");
+}
+
 void observers() {
   Rig queue(1);
   together([&] { expect_ok(queue.send(1)), expect(queue.receive() == 1, "it arrives"); },
@@ -97,6 +107,7 @@ const Add added("data_queue", {
                                   {"one slot uncovers two", 3, one_slot_uncovers_two},
                                   {"a dropped slot makes room", 2, a_dropped_slot_makes_room},
                                   {"cancel and fail", 2, stop},
+                                  {"cancel destroys items", 2, stop_destroys_items},
                                   {"observers", 2, observers},
                               });
 

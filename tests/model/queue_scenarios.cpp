@@ -111,6 +111,16 @@ struct Scenarios {
         [&] { stopper.stop(queue); });
   }
 
+  static void stop_destroys_items() {
+    Queue<Counted, sharing> queue(2);
+    std::array<int, 2> alive{};
+    expect_ok(queue.emplace(alive[0]));
+    const bool pushes = choose(2) == 1;
+    together([&] { (void)(pushes ? queue.push(Counted(alive[1])) : queue.pop().status()); },
+             [&] { queue.cancel(); });
+    expect(alive == std::array{0, 0}, "each item is destroyed once");
+  }
+
   static void timeouts() {
     Q queue(1);
     int sent = 0;
@@ -276,6 +286,7 @@ struct Scenarios {
         {"close races push", 2, close_races_push},
         {"close races push and pop", 3, close_races_both},
         {"cancel and fail", 2, stop},
+        {"cancel destroys items", 2, stop_destroys_items},
         {"timeouts", 2, timeouts},
         {"stop token", 2, token},
         {"grow", 2, grow},

@@ -1,6 +1,7 @@
 // A scenario is a small concurrent program, which the checker runs in many ways.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <exception>
 #include <penstock/detail/system.hpp>
@@ -65,6 +66,19 @@ Status or_thrown(Call call) {
     return Status::empty;
   }
 }
+
+/// An item that counts itself in plain memory, so that a second thread's use of it is a race.
+class Counted {
+ public:
+  explicit Counted(int& alive) noexcept : alive_(&alive) { ++alive; }
+  Counted(Counted&& other) noexcept : alive_(std::exchange(other.alive_, nullptr)) {}
+  ~Counted() {
+    if (alive_ != nullptr) --*alive_;
+  }
+
+ private:
+  int* alive_;
+};
 
 /// Cancels or fails, and knows how calls must then end.
 class Stopper {

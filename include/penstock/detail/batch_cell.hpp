@@ -25,9 +25,8 @@ class OneShot {
   OneShot& operator=(const OneShot&) = delete;
   ~OneShot() { discard(); }
 
-  template <class F>
-  void hold(F&& function) {
-    using Held = std::decay_t<F>;
+  template <class Held>
+  void make_room() {
     if (sizeof(Held) > size_ || alignof(Held) > alignment_) {
       const std::size_t size = std::max(size_, sizeof(Held));
       const std::size_t alignment = std::max(alignment_, alignof(Held));
@@ -35,6 +34,12 @@ class OneShot {
       size_ = size;
       alignment_ = alignment;
     }
+  }
+
+  /// After make_room().
+  template <class F>
+  void hold(F&& function) {
+    using Held = std::decay_t<F>;
     std::construct_at(storage_.as<Held>(), std::forward<F>(function));
     finish_.store(&finish<Held>, relaxed);
   }

@@ -1,6 +1,6 @@
 // DataQueue's algorithm: the order of the slots, and their reuse.
 //
-// A cell is on one of three lists: free, queued (from reserve to pop) or held (by a Batch). The
+// A cell is free, queued (from reserve to pop), held (by a Batch) or discarded (by a stop). The
 // guard covers moving it between them and nothing else: never the backend, T or a release.
 // The queue, its Slots and its Batches share the pool, so any of them may be the last to go.
 #pragma once
@@ -106,6 +106,7 @@ class BatchPool {
       publish();
     }
     wake_consumers();
+    if (stop_.is_stopped()) discard_committed();  // the stop came after check_commit()
   }
 
   void drop(Handle cell) noexcept {
@@ -191,6 +192,7 @@ class BatchPool {
   void stop(std::exception_ptr error) noexcept {
     stop_.stop(std::move(error));
     wake_all();
+    discard_committed();
   }
 
   void reset() noexcept {
@@ -249,6 +251,27 @@ class BatchPool {
     cell.info.reset();
   }
 
+  // Destroys each T that can never be popped. Borrowed memory waits for clear(), since releasing it
+  // may block for the device.
+  void discard_committed() noexcept {
+    std::list<Cell> cells;
+    {
+      const std::lock_guard lock(guard_);
+      for (auto next = queued_.begin(); next != queued_.end();) {
+        const Handle cell = next++;
+        if (cell->state == Cell::State::committed) cells.splice(cells.end(), queued_, cell);
+      }
+      publish();
+    }
+    if (cells.empty()) return;
+    for (Cell& cell : cells) cell.info.reset();
+    {
+      const std::lock_guard lock(guard_);
+      if (!abandoned_) discarded_.splice(discarded_.end(), cells);
+    }
+    for (Cell& cell : cells) empty_out(cell);
+  }
+
   void clear(bool for_good) noexcept {
     std::list<Cell> gone;
     {
@@ -259,6 +282,7 @@ class BatchPool {
         std::list<Cell>& home = in_a_slot ? orphans_ : gone;
         home.splice(home.end(), queued_, queued_.begin());
       }
+      gone.splice(gone.end(), discarded_);
       gone.splice(gone.end(), free_);
       most_held_ = held_.size();
       abandoned_ = for_good;
@@ -288,7 +312,7 @@ class BatchPool {
   Condition copies_{crowd_, Fence::plain};  // polled: a batch has reached the device
 
   alignas(cache_line) Guard guard_{crowd_, Fence::asymmetric};
-  std::list<Cell> free_, queued_, held_, orphans_;
+  std::list<Cell> free_, queued_, held_, orphans_, discarded_;
   std::size_t most_held_ = 0;
   bool abandoned_ = false;
   Atomic<std::uint64_t> popped_{0};

@@ -168,7 +168,8 @@ class CudaMemory {
 
 // Unlike a std::thread::id alone, it is not passed on to a later thread.
 struct ThreadIdentity {
-  static ThreadIdentity mine() noexcept {
+  // Inlined, it could answer for the thread that a fiber was on before.
+  [[gnu::noinline]] static ThreadIdentity mine() noexcept {
     thread_local const ThreadIdentity self{std::this_thread::get_id(),
                                            std::chrono::steady_clock::now()};
     return self;

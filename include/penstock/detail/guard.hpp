@@ -122,4 +122,10 @@ class GuestLock {
   AnyGuard& guard_;
 };
 
+/// Waits for the guard's holder to leave. Every later holder sees what this thread did before.
+template <class AnyGuard>
+void quiesce(AnyGuard& guard) noexcept {
+  const GuestLock lock(guard);
+}
+
 }  // namespace penstock::detail

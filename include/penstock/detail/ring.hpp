@@ -55,6 +55,38 @@ struct RingEnd {
   alignas(cache_line) Condition ready;  // there is room, or an item
 };
 
+// Without NDEBUG, catches a second thread at an unshared end. It is always inlined, so the function
+// that sets the flag also clears it, even if files built with and without NDEBUG are linked.
+template <class End>
+class SharingCheck {
+ public:
+  [[gnu::always_inline]] explicit SharingCheck(End& end) : end_(end) {
+#ifndef NDEBUG
+    if constexpr (!End::shared) {
+      if (end_.in_call.load(relaxed)) [[unlikely]]
+        throw_shared();
+      end_.in_call.store(true, relaxed);
+    }
+#endif
+  }
+  SharingCheck(const SharingCheck&) = delete;
+  SharingCheck& operator=(const SharingCheck&) = delete;
+  [[gnu::always_inline]] ~SharingCheck() {
+#ifndef NDEBUG
+    if constexpr (!End::shared) end_.in_call.store(false, relaxed);
+#endif
+  }
+
+ private:
+  [[noreturn, gnu::noinline]] static void throw_shared() {
+    throw std::logic_error(End::pushes
+                               ? "penstock: two threads push at once to a single-producer queue"
+                               : "penstock: two threads pop at once from a single-consumer queue");
+  }
+
+  [[maybe_unused]] End& end_;
+};
+
 template <bool many_producers, bool many_consumers>
 class Ring {
  public:
@@ -68,7 +100,6 @@ class Ring {
   /// On ok, `end` is locked and has a run of slots. Then call leave().
   template <class End>
   [[gnu::always_inline]] Status enter(End& end, bool may_block, Wait&& wait) {
-    begin_call(end);
     end.guard.lock();
     if (end.run() != 0 && !stop_.is_stopped()) [[likely]]
       return Status::ok;
@@ -86,7 +117,6 @@ class Ring {
   template <class End>
   [[gnu::always_inline]] void leave(End& end, std::size_t used) noexcept {
     end.guard.unlock();
-    end_call(end);
     // Using none means that a constructor threw. This call may have been woken for that slot.
     used != 0 ? other(end).ready.notify(used) : end.ready.notify(1);
   }
@@ -108,9 +138,24 @@ class Ring {
     wake_all();
   }
 
-  void stop(std::exception_ptr error) noexcept {
-    stop_.stop(std::move(error));
+  /// False if it was stopped already.
+  bool stop(std::exception_ptr error) noexcept {
+    const bool is_first = stop_.stop(std::move(error));
     wake_all();
+    return is_first;
+  }
+
+  /// After stop(): waits for the calls that are using a slot. No later call uses one.
+  void quiesce() noexcept {
+    detail::quiesce(in.guard);
+    detail::quiesce(out.guard);
+  }
+
+  /// The slots that hold items, oldest first. No call may be using a slot.
+  template <class Visit>
+  void for_each_filled(Visit visit) const {
+    const std::size_t count = ahead(in.count(), out.count());
+    for (std::size_t i = 0; i < count; ++i) visit((out.slot() + i) % slots_);
   }
 
   void set_capacity(std::size_t capacity) {
@@ -132,6 +177,7 @@ class Ring {
   }
 
   std::size_t size() const noexcept {
+    if (is_stopped()) return 0;
     // The two counts held at one moment if `popped` stood still around the other's reading.
     std::uint64_t popped = out.published.load(acquire);
     std::uint64_t pushed = 0;
@@ -149,6 +195,7 @@ class Ring {
   std::size_t capacity() const noexcept { return capacity_.load(relaxed); }
   std::size_t max_capacity() const noexcept { return max_capacity_; }
   bool is_closed() const noexcept { return closed_.load(acquire); }
+  bool is_stopped() const noexcept { return stop_.is_stopped(); }
   std::uint64_t progress() const noexcept { return in.count() - first_count; }
   Status check() const { return stop_.check(); }
 
@@ -218,7 +265,6 @@ class Ring {
     };
     const Status status = waiter.compete(may_block, attempt, ready);
     if (status == Status::ok) return status;
-    end_call(end);
     if (stop_.is_stopped()) return stop_.check();
     return status;
   }
@@ -256,30 +302,6 @@ class Ring {
       end.holding_back.worked();
     }
     return slots;
-  }
-
-  template <class End>
-  [[gnu::always_inline]] static void begin_call([[maybe_unused]] End& end) {
-#ifndef NDEBUG
-    if constexpr (!End::shared) {
-      if (end.in_call.load(relaxed)) [[unlikely]]
-        throw_shared(End::pushes);
-      end.in_call.store(true, relaxed);
-    }
-#endif
-  }
-
-  template <class End>
-  [[gnu::always_inline]] static void end_call([[maybe_unused]] End& end) noexcept {
-#ifndef NDEBUG
-    if constexpr (!End::shared) end.in_call.store(false, relaxed);
-#endif
-  }
-
-  [[noreturn, gnu::noinline]] static void throw_shared(bool pushes) {
-    throw std::logic_error(pushes
-                               ? "penstock: two threads push at once to a single-producer queue"
-                               : "penstock: two threads pop at once from a single-consumer queue");
   }
 
   template <class End>

@@ -41,6 +41,11 @@ class Rota {
     OwnedGuard guard;
   };
   using Consumer = Dealer::Consumer;
+
+  // Held while a consumer moves an item out, so that stopping does not destroy that item too.
+  struct alignas(cache_line) ConsumerGuard : OwnedGuard {
+    explicit ConsumerGuard(Crowd& crowd) noexcept : OwnedGuard(crowd, Fence::asymmetric) {}
+  };
   using Lock = std::unique_lock<OwnedGuard>;
 
   Rota(std::size_t producers, std::size_t consumers, std::size_t capacity, bool in_lanes,
@@ -51,7 +56,8 @@ class Rota {
                positive(capacity, "a connector's capacity"), item_size, item_alignment),
         producers_(producers, crowd_),
         dealer_(slots_, crowd_, producers, positive(consumers, "the number of consumers"),
-                in_lanes) {
+                in_lanes),
+        consumer_guards_(consumers, crowd_) {
     reset_producers();
   }
 
@@ -61,6 +67,8 @@ class Rota {
   Consumer& consumer(std::size_t id) const {
     return dealer_.consumers[in_range(id, consumers(), "consumer")];
   }
+
+  OwnedGuard& consumer_guard(std::size_t id) const noexcept { return consumer_guards_[id]; }
 
   /// On ok, `self` is still locked and its slot is vacant.
   [[gnu::always_inline]] Status await_slot(Producer& self, Lock& lock, Wait&& wait) {
@@ -115,7 +123,8 @@ class Rota {
       }
       if (stamp > vacant) throw misuse(number, "was claimed twice");
 
-      const bool for_ever = !wait.is_timed() && !wait.token().stop_possible();
+      // A stop token is there for shutting down, so it does not excuse a missing number.
+      const bool for_ever = !wait.is_timed() && !stop_requested(wait.token());
       dealer_.producer_wants(id_of(self), for_ever ? position : Dealer::none);
       const Status status = block(self, lock, dealer_.room, key_of(slot), wait,
                                   [&] { return slot->stamp.load(relaxed) >= vacant; });
@@ -185,11 +194,22 @@ class Rota {
       wake_for(slot);
   }
 
-  void stop(std::exception_ptr error) noexcept {
-    stop_.stop(std::move(error));
+  /// False if it was stopped already.
+  bool stop(std::exception_ptr error) noexcept {
+    const bool is_first = stop_.stop(std::move(error));
     wake_producers();
     dealer_.news.notify(Sleepers::all);
+    return is_first;
   }
+
+  /// After stop(): waits for the calls that are using an item. No later call uses one.
+  void quiesce() noexcept {
+    for (Producer& self : producers_) detail::quiesce(self.guard);
+    for (ConsumerGuard& guard : consumer_guards_) detail::quiesce(guard);
+  }
+
+  bool is_stopped() const noexcept { return stop_.is_stopped(); }
+  Status check() const { return stop_.check(); }
 
   void reset() noexcept {
     slots_.reset();
@@ -414,6 +434,7 @@ class Rota {
   PositionSlots slots_;
   Array<Producer> producers_;
   Dealer dealer_;
+  Array<ConsumerGuard> consumer_guards_;
 };
 
 }  // namespace penstock::detail

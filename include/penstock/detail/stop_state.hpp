@@ -19,12 +19,13 @@ inline std::exception_ptr required(std::exception_ptr error) {
 
 class StopState {
  public:
-  /// A null error cancels. The owner then wakes its sleepers.
-  void stop(std::exception_ptr error) noexcept {
+  /// A null error cancels. The owner then wakes its sleepers. False if it was stopped already.
+  bool stop(std::exception_ptr error) noexcept {
     const std::lock_guard lock(mutex_);
-    if (is_stopped()) return;
+    if (is_stopped()) return false;
     error_ = std::move(error);
     stopped_.store(true, release);
+    return true;
   }
 
   bool is_stopped() const noexcept { return stopped_.load(relaxed); }
@@ -38,7 +39,7 @@ class StopState {
     return Status::cancelled;
   }
 
-  /// Null if cancelled. Only for an owner whose own lock covers both this and stop().
+  /// Null if cancelled. Only for a thread that stop() happens before.
   std::exception_ptr error() const noexcept { return error_; }
 
   void reset() noexcept {

@@ -12,9 +12,10 @@
 
 namespace penstock::detail {
 
-// A system call that leaves the caller's errno alone.
+// A system call that leaves the caller's errno alone. Inlined, it could use the address of errno
+// from before a fiber changed thread.
 template <class... Args>
-bool system_call(long number, Args... args) noexcept {
+[[gnu::noinline]] bool system_call(long number, Args... args) noexcept {
   const int saved = errno;
   const bool worked = ::syscall(number, args...) >= 0;
   errno = saved;
@@ -37,14 +38,24 @@ inline void futex_wake(const void* word) noexcept {
   system_call(SYS_futex, word, futex_wake_private, 1);
 }
 
-/// Not 0, and unlike that of any other living thread.
+/// Not 0, and unlike that of any other living thread. Each asm is volatile because compilers assume
+/// that a function stays on one thread, which a fiber does not.
+#if defined(__x86_64__) || defined(__aarch64__)
 inline std::uintptr_t this_thread() noexcept {
-#if (defined(__x86_64__) || defined(__aarch64__)) && __has_builtin(__builtin_thread_pointer)
-  return reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
+  std::uintptr_t thread_pointer = 0;
+#ifdef __x86_64__
+  asm volatile("mov {%%fs:0, %0|%0, fs:0}" : "=r"(thread_pointer));
 #else
-  return reinterpret_cast<std::uintptr_t>(&errno);
+  asm volatile("mrs %0, tpidr_el0" : "=r"(thread_pointer));
 #endif
+  return thread_pointer;
 }
+#else
+[[gnu::noinline]] inline std::uintptr_t this_thread() noexcept {
+  asm volatile("");
+  return reinterpret_cast<std::uintptr_t>(&errno);
+}
+#endif
 
 // Kernel ABI: linux/membarrier.h.
 inline constexpr int membarrier_private_expedited = 8, membarrier_register = 16;

@@ -204,9 +204,13 @@ class Queue {
   template <class... Args, std::size_t... index>
   Status emplace_with_wait(std::tuple<Args...> args, std::index_sequence<index...>) {
     using Values = std::tuple<std::remove_cvref_t<Args>...>;
-    static_assert((!std::same_as<std::tuple_element_t<index, Values>, Wait> && ...),
-                  "penstock: a Wait must be emplace's last argument");
-    return put(true, Wait(std::get<sizeof...(index)>(args)), std::get<index>(std::move(args))...);
+    constexpr bool is_last = (!std::same_as<std::tuple_element_t<index, Values>, Wait> && ...);
+    static_assert(is_last, "penstock: a Wait must be emplace's last argument");
+    if constexpr (is_last) {
+      return put(true, Wait(std::get<sizeof...(index)>(args)), std::get<index>(std::move(args))...);
+    } else {
+      std::unreachable();
+    }
   }
 
   template <class OutputIt>

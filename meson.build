@@ -24,7 +24,7 @@ if cpp.version().version_compare('<' + oldest)
 endif
 
 # For the targets that have many files. The standard headers take seconds in each translation unit.
-unity = {'unity': 'on', 'unity_size': '14'}
+unity = {'unity': 'on', 'unity_size': '17'}
 
 penstock_dep = declare_dependency(
   include_directories: include_directories('include'),

@@ -94,6 +94,7 @@ simulated = executable(
   conformance,
   'cuda/faults_test.cpp',
   dlpack_test,
+  has_dlpack ? 'cuda/ranks_test.cpp' : [],
   'cuda/simulated.cpp',
   'cuda/streams_test.cpp',
   cpp_args: cuda_rig,
@@ -136,6 +137,7 @@ test(
     has_server ? 'ops/cache_test.cpp' : [],
     has_stores ? 'ops/disk_damage_test.cpp' : [],
     has_images ? 'ops/image_test.cpp' : [],
+    'ops/cores_test.cpp',
     'ops/pipeline_test.cpp',
     'ops/sampler_test.cpp',
     'ops/samplers_test.cpp',
@@ -156,7 +158,7 @@ test(
 feed_tests = {'idx': python}
 if has_images
   pillow = import('python').find_installation(modules: ['PIL', 'numpy'], required: get_option('images'), disabler: true)
-  feed_tests += {'images': pillow, 'runs': pillow} + (has_server ? {'cache': pillow} : {})
+  feed_tests += {'images': pillow, 'runs': pillow} + (has_server ? {'cache': pillow, 'samples': pillow} : {})
 endif
 foreach name, interpreter : feed_tests
   test(

@@ -28,9 +28,11 @@ void Consumer::resume(const std::string& path) {
   if (!std::filesystem::exists(path)) return save();
   try {
     const ops::Tensor file = ops::read_file(path.c_str(), std::size_t{1} << 20U);
-    state_ = ops::ResumeState::parse(
-        {reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()}, identity_);
-    state_.next.require_within(loader_.batches().input().size());
+    const std::string_view text(reinterpret_cast<const char*>(file.bytes().data()),
+                                file.bytes().size());
+    // These ranks do not keep step, so one's file says nothing of how far the others got.
+    if (options_.files_are_per_rank) (void)ops::ResumeState::parse(text, identity_);
+    state_ = loader_.resume(text, identity_);
   } catch (const std::exception& error) {
     throw ops::DataError(path, std::string("cannot resume: ") + error.what());
   }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "feed/consumer.hpp"
-#include "ops/cuda_batch.hpp"
+#include "ops/cuda_device.hpp"
 
 namespace penstock::feed {
 namespace {
@@ -33,7 +33,7 @@ struct Gpu {
 }  // namespace
 
 void feed_gpu(const Options& options) {
-  Gpu gpu(options.gpu.value_or(0));
+  Gpu gpu(options.device.index.value_or(ops::own_gpu()));
   Consumer(options).run(gpu);
 }
 

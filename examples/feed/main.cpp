@@ -21,7 +21,7 @@ void run(const Options& options) {
   const ops::CachePlace cache = options.loader.data.cache.value_or(ops::CachePlace());
   if (options.remove_cache) return cache.remove(ops::CacheKey::parse(*options.remove_cache));
   if (options.list_caches) return print_caches(cache.list(), options.json);
-  if (options.gpu) return feed_gpu(options);
+  if (options.device.is_cuda) return feed_gpu(options);
   Host host;
   Consumer(options).run(host);
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ops/device.hpp"
+#include "ops/files.hpp"
 #include "ops/text.hpp"
 
 namespace penstock::feed {
@@ -82,8 +83,9 @@ void find_shard(Options& options) {
   if (!found)
     options.notices.emplace_back(
         "--shard auto found no torchrun, mpirun or Slurm: taking every row");
-  if (!found || found->world == 1) return;
-  options.loader.shard = *found;
+  options.loader.shard = found.value_or(ops::Shard());
+  if (options.loader.shard.world == 1) return;
+  options.files_are_per_rank = true;
   for (std::optional<std::string>* const file :
        {&options.state, &options.trace, &options.preview}) {
     if (!*file) continue;
@@ -102,8 +104,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   ops::LoaderOptions& loader = options.loader;
   std::optional<std::string> path;
   std::vector<std::string> classes;
-  ops::Device device;
-  std::string shard = "0/1";
+  std::optional<std::string> shard;
   auto shard_mode = ops::Shard::Mode::exact;
   ops::CachePlace cache;
   bool in_order = false;
@@ -117,8 +118,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
       "A folder or tar archive of images, or a folder of IDX files; without it, generated images");
 
   app.option_defaults()->group("DATA");
-  add_choice<ops::Split>(app, "--split", loader.data.split, {"train", "test"},
-                         "Which pair of IDX files");
+  add_choice<ops::Split>(app, "--split", loader.data.split, {"train", "test", "val"},
+                         "Which folder of train/, val/ and test/, or which pair of IDX files");
   app.add_option("--classes", classes, "Only these subfolders, with these labels or in this order")
       ->type_name("NAME[=LABEL],...")
       ->delimiter(',')
@@ -146,7 +147,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   add_number(app, "--epochs", options.run.epochs, "Passes over the data");
   add_number(app, "--workers", options.run.workers, "Loading threads; by default, the usable cores",
              1, most_workers);
-  add_parsed(app, "--device", device, ops::Device::parse, "Where batches go: cpu, cuda or cuda:N")
+  add_parsed(app, "--device", options.device, ops::Device::parse,
+             "Where batches go: cpu, cuda or cuda:N")
       ->default_str("cpu");
   app.add_option("--state", options.state, "Go on from this file, and save to it after each batch")
       ->type_name("FILE");
@@ -181,6 +183,10 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   } catch (const CLI::ExtrasError&) {
     throw std::invalid_argument("'" + app.remaining().front() + "' is not expected; try --help");
   }
+  for (std::optional<std::string>* const file :
+       {&options.state, &options.trace, &options.preview}) {
+    if (*file) *file = ops::expand_home(**file).string();
+  }
   loader.data.path = path;
   loader.data.classes = classes_of(classes);
   loader.data.build_workers = options.run.workers;
@@ -188,11 +194,10 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   loader.shuffle = !in_order;
   if (shard == "auto") {
     find_shard(options);
-  } else {
-    loader.shard = ops::Shard::parse(shard);
+  } else if (shard) {
+    loader.shard = ops::Shard::parse(*shard);
   }
   loader.shard.mode = shard_mode;
-  if (device.is_cuda) options.gpu = device.index.value_or(0);
   return options;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/device.hpp"
 #include "ops/loader.hpp"
 
 namespace penstock::feed {
@@ -13,9 +14,10 @@ namespace penstock::feed {
 struct Options {
   ops::LoaderOptions loader;
   ops::RunOptions run;
-  std::optional<int> gpu;
+  ops::Device device;
   std::optional<std::uint64_t> stop_after;
   std::optional<std::string> state, trace, preview, remove_cache;
+  bool files_are_per_rank = false;  ///< the names of those three have the rank in them
   bool list_caches = false;
   bool digest = false;
   bool json = false;

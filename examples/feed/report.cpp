@@ -20,7 +20,7 @@ using namespace std::chrono_literals;
 void say(std::string line) {
   std::ranges::replace_if(
       line, [](unsigned char byte) { return byte < ' '; }, ' ');  // a file's name can hold any
-  std::cerr << "penstock-feed: " + line + '\n';
+  std::cerr << "penstock-feed: " + ops::without_password(line) + '\n';
 }
 
 void print_caches(const std::vector<ops::CacheListing>& caches, bool json) {
@@ -60,6 +60,7 @@ void Report::add(const ops::BatchInfo& batch, std::size_t cache_misses) {
   misses_ += cache_misses;
   rows_ += batch.rows;
   ++batches_;
+  if (batch.is_repeat) ++repeated_;
   for (const ops::TensorSpec& column : batch.columns) bytes_ += column.bytes();
   if (bar_ && batch.next.position < rows_per_epoch_ && Clock::now() - drawn_at_ > 100ms)
     draw_bar(batch.next.position);
@@ -85,6 +86,7 @@ void Report::end_epoch(const std::optional<std::string>& digest) {
     nlohmann::ordered_json line{{"epoch", epoch_},     {"rows", rows_},
                                 {"batches", batches_}, {"skipped", skipped_},
                                 {"seconds", seconds},  {"rows_per_second", rate}};
+    if (repeated_ != 0) line["repeated"] = repeated_;
     if (has_cache_) line.update({{"cache_hits", rows_ - misses_}, {"cache_misses", misses_}});
     if (digest) line["digest"] = *digest;
     std::println("{}", line.dump());
@@ -92,13 +94,14 @@ void Report::end_epoch(const std::optional<std::string>& digest) {
     std::print("epoch {}: {} rows in {:.4f} s, {:.0f} rows/s, {:.0f} MB/s", epoch_, rows_, seconds,
                rate, static_cast<double>(bytes_) / seconds / 1e6);
     if (skipped_ != 0) std::print(", {} skipped", skipped_);
+    if (repeated_ != 0) std::print(", {} repeated", repeated_);
     if (has_cache_) std::print(", {} from the cache", rows_ - misses_);
     if (digest) std::print(", digest {}", *digest);
     std::println();
   }
   if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
   ++epoch_;
-  rows_ = batches_ = skipped_ = misses_ = bytes_ = 0;
+  rows_ = batches_ = skipped_ = repeated_ = misses_ = bytes_ = 0;
 }
 
 }  // namespace penstock::feed

@@ -52,6 +52,7 @@ class Report {
   std::uint64_t rows_ = 0;
   std::uint64_t batches_ = 0;
   std::uint64_t skipped_ = 0;
+  std::uint64_t repeated_ = 0;
   std::uint64_t misses_ = 0;
   std::uint64_t bytes_ = 0;
 };

@@ -39,11 +39,10 @@ BatchOp::BatchOp(Shared<MappableOp> input, const BatchOptions& options)
   }
 }
 
-std::uint64_t BatchOp::end_of_batch(std::uint64_t position) const noexcept {
-  const bool last_two_share = size_ > (rows_ - 1) / options_.size + 1;
-  const std::uint64_t middle = rows_ - options_.size / 2;
-  const std::uint64_t end = std::min(rows_, (position / options_.size + 1) * options_.size);
-  return last_two_share && end == rows_ && position < middle ? middle : end;
+std::uint64_t BatchOp::start_of(std::uint64_t batch) const noexcept {
+  if (batch >= size_) return rows_;
+  const std::uint64_t start = batch * options_.size;
+  return start == rows_ ? rows_ - options_.size / 2 : start;  // the last two may share
 }
 
 void BatchOp::describe(std::span<const TensorRow> rows, std::vector<TensorSpec>& columns) const {

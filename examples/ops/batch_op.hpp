@@ -19,8 +19,9 @@ struct BatchOptions {
   bool drop_last = false;  ///< leave out an epoch's last batch if it is short
   bool normalize = false;  ///< the first column becomes float32 in [0, 1], channels first
 
-  /// Exactly this many in each epoch. The last two share their rows if they must, and a dropped or
-  /// skipped row leaves its batch short.
+  /// Exactly this many in each epoch. The last two share their rows if they must. A dropped or
+  /// skipped row leaves its batch short. A batch that would be empty takes a row from its
+  /// neighbour or, if that has none to spare, repeats one.
   std::optional<std::uint64_t> count = std::nullopt;
 };
 
@@ -36,8 +37,8 @@ class BatchOp final : public Op {
   std::uint64_t size() const noexcept { return size_; }
   std::uint64_t rows() const noexcept { return rows_; }
 
-  /// With a fixed count: the position at which the batch that has `position` ends.
-  std::uint64_t end_of_batch(std::uint64_t position) const noexcept;
+  /// The position at which this batch begins, if no row is dropped or skipped.
+  std::uint64_t start_of(std::uint64_t batch) const noexcept;
 
   /// The columns of a batch of these rows. Throws std::invalid_argument, naming the row, if they
   /// disagree.

@@ -26,6 +26,7 @@ struct BatchInfo {
   std::vector<std::uint64_t> ids;    ///< of its rows, in their source
   Progress next;                     ///< a run that starts there goes on after this batch
   std::vector<std::string> skipped;  ///< "PATH: CAUSE" for each bad row since the last batch
+  bool is_repeat = false;  ///< its one row was delivered before, and keeps a fixed count of batches
   std::exception_ptr error;
 };
 

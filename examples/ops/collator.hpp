@@ -2,7 +2,9 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "ops/batch_op.hpp"
@@ -37,17 +39,30 @@ class Collator {
   /// False if the last of those is an error, which ends the stream.
   bool add(std::span<TensorRow> rows, Cuts& cuts);
 
-  void end_epoch(Cuts& cuts);
+  /// Adds the epoch's last cuts, and its end or an error.
+  void end_epoch(Cuts& cuts, const Worker& worker);
 
  private:
   bool take(TensorRow& row);
-  void cut(Cuts& cuts);
+  bool is_complete() const noexcept;
+  void complete_count(Cuts& cuts, const Worker& worker);
+  bool repeat_a_row(const Worker& worker);
   void end_batch(Cuts& cuts);
+  void end_with(std::exception_ptr error, Cuts& cuts);
+  void cut(Cuts& cuts);
+  void seal();
+  void release_held(Cuts& cuts);
+  static void emit(Cut& cut, Cuts& cuts);
 
   const BatchOp& batches_;
   OnError on_error_;
   Progress next_;
   Cut open_;
+
+  // With a fixed count, the last batch but one waits here until the last is known to have a row.
+  Cut held_;
+  std::optional<std::uint64_t> last_good_;  // the position of this epoch's latest good row
+  std::optional<std::string> skip_reason_;  // of this epoch's latest skipped row
 };
 
 }  // namespace penstock::ops

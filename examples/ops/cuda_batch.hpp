@@ -1,77 +1,153 @@
 // CudaBatch: a batch on a GPU, as DeviceMemory. It needs penstock-cuda.
 #pragma once
 
-#include <atomic>
-#include <mutex>
-#include <penstock/cuda_backend.hpp>
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <penstock/wait_post.hpp>
 
 #include "ops/channel.hpp"
+#include "ops/cuda_recycler.hpp"
 #include "ops/device_memory.hpp"
 
 namespace penstock::ops {
 
-inline void check_cuda(cudaError_t code, const char* call) {
-  if (code != cudaSuccess) throw CudaError(code, call);
-}
-
-class CudaBatch final : public DeviceMemory {
+/// What a batch and a copy of a part of one have in common.
+class CudaMemory : public DeviceMemory {
  public:
-  using Batch = Channel<CudaBackend>::Batch;
+  CudaMemory(const CudaMemory&) = delete;
+  CudaMemory& operator=(const CudaMemory&) = delete;
 
-  /// The batch was popped on the backend's copy_stream().
-  CudaBatch(Batch batch, CudaBackend backend)
-      : backend_(std::move(backend)), batch_(std::move(batch)) {}
-  CudaBatch(const CudaBatch&) = delete;
-  CudaBatch& operator=(const CudaBatch&) = delete;
+  int index() const noexcept override { return backend().device(); }
 
-  ~CudaBatch() override {
-    if (!used_anywhere_) return;
-    try {
-      const auto scope = backend_.scope();
-      (void)cudaDeviceSynchronize();
-    } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): the queue's next call fails too
-    }
+  void use_on(Stream stream) override {
+    backend().check(handle_of(stream));
+    const auto scope = backend().scope();
+    check_cuda(cudaStreamWaitEvent(handle_of(stream), written_.get(), 0), "cudaStreamWaitEvent");
   }
 
-  const Batch& batch() const noexcept { return batch_; }
-  int index() const noexcept override { return backend_.device(); }
-
-  void use_on(std::uintptr_t stream) override {
-    const std::lock_guard lock(mutex_);
-    batch_.also_used_on(
-        reinterpret_cast<cudaStream_t>(stream));  // NOLINT(performance-no-int-to-ptr)
-  }
-
-  void use_anywhere() noexcept override { used_anywhere_ = true; }
-
-  Status wait(const Wait& wait) override {
-    try {
-      const std::lock_guard lock(mutex_);
-      const Status status = batch_.wait(wait);
-      if (status != Status::cancelled || wait.token().stop_requested()) return status;
-    } catch (...) {  // NOLINT(bugprone-empty-catch): a fault of the GPU's shows again below
+  // No wait of CUDA's has a limit, so this polls.
+  Status wait(const Wait& limit) override {
+    using namespace std::chrono_literals;
+    const auto scope = backend().scope();
+    const auto deadline = limit.deadline(Wait::Clock::now());
+    for (std::chrono::microseconds nap = 10us;;
+         nap = std::min<std::chrono::microseconds>(nap + nap / 4, 2ms)) {
+      const cudaError_t code = cudaEventQuery(written_.get());
+      if (code != cudaErrorNotReady) {
+        check_cuda(code, "cudaEventQuery");
+        return Status::ok;
+      }
+      const auto now = Wait::Clock::now();
+      if (now >= deadline) return Status::timeout;
+      if (WaitPost().wait({limit.token(), std::min(deadline, now + nap)}) == Status::cancelled)
+        return Status::cancelled;
     }
-    // The queue has stopped, but a batch that it gave out still arrives.
-    const auto scope = backend_.scope();
-    check_cuda(cudaStreamSynchronize(backend_.copy_stream()), "cudaStreamSynchronize");
-    return Status::ok;
   }
 
   void read(std::span<const std::byte> part, std::byte* out) override {
-    const auto scope = backend_.scope();
+    const auto scope = backend().scope();
     // The legacy stream follows the copy, and what the default streams have done to the batch.
-    use_on(reinterpret_cast<std::uintptr_t>(cudaStreamLegacy));
+    use_on(reinterpret_cast<Stream>(cudaStreamLegacy));
     check_cuda(
         cudaMemcpyAsync(out, part.data(), part.size(), cudaMemcpyDeviceToHost, cudaStreamLegacy),
         "cudaMemcpyAsync");
     check_cuda(cudaStreamSynchronize(cudaStreamLegacy), "cudaStreamSynchronize");
   }
 
+  std::optional<Copy> copy(std::span<const std::byte> part, std::optional<Stream> stream) override;
+
+ protected:
+  explicit CudaMemory(std::shared_ptr<CudaRecycler> recycler) : recycler_(std::move(recycler)) {}
+
+  const CudaBackend& backend() const noexcept { return recycler_->backend(); }
+
+  /// The memory is whole after the work so far on this stream.
+  void written_by(cudaStream_t stream) {
+    const auto scope = backend().scope();
+    written_ = make_cuda_event();
+    check_cuda(cudaEventRecord(written_.get(), stream), "cudaEventRecord");
+  }
+
+  /// For the destructor. The event goes with the memory, on the backend's device.
+  template <class Release>
+  void retire(Release release) noexcept {
+    recycler_->retire(
+        [release = std::move(release), event = std::move(written_)](cudaStream_t after) mutable {
+          event.reset();
+          release(after);
+        });
+  }
+
  private:
-  const CudaBackend backend_;
-  Batch batch_;
-  std::mutex mutex_;
-  std::atomic<bool> used_anywhere_{false};
+  static cudaStream_t handle_of(Stream stream) noexcept {
+    return reinterpret_cast<cudaStream_t>(stream);  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  std::shared_ptr<CudaRecycler> recycler_;
+  CudaEvent written_;
 };
+
+class CudaBatch final : public CudaMemory {
+ public:
+  using Batch = Channel<CudaBackend>::Batch;
+
+  /// The batch was popped on the backend's copy_stream().
+  CudaBatch(Batch batch, std::shared_ptr<CudaRecycler> recycler)
+      : CudaMemory(std::move(recycler)), batch_(std::move(batch)) {
+    written_by(backend().copy_stream());
+  }
+
+  /// With nobody to collect it, its end waits for the GPU.
+  CudaBatch(Batch batch, const CudaBackend& its_backend)
+      : CudaBatch(std::move(batch), std::make_shared<CudaRecycler>(its_backend)) {}
+
+  ~CudaBatch() override {
+    retire([batch = std::move(batch_)](cudaStream_t after) mutable {
+      Batch(std::move(batch)).also_used_on(after);
+    });
+  }
+
+  const Batch& batch() const noexcept { return batch_; }
+
+ private:
+  Batch batch_;
+};
+
+/// Memory from the GPU's stream-ordered pool, which it takes over.
+class CudaCopy final : public CudaMemory {
+ public:
+  CudaCopy(void* block, std::shared_ptr<CudaRecycler> recycler)
+      : CudaMemory(std::move(recycler)), block_(block) {}
+  ~CudaCopy() override {
+    retire([block = block_](cudaStream_t after) {
+      check_cuda(cudaFreeAsync(block, after), "cudaFreeAsync");
+    });
+  }
+
+  void fill(std::span<const std::byte> from, cudaStream_t stream) {
+    check_cuda(cudaMemcpyAsync(block_, from.data(), from.size(), cudaMemcpyDeviceToDevice, stream),
+               "cudaMemcpyAsync");
+    written_by(stream);
+  }
+
+ private:
+  void* block_;
+};
+
+inline std::optional<DeviceMemory::Copy> CudaMemory::copy(std::span<const std::byte> part,
+                                                          std::optional<Stream> stream) {
+  const Stream chosen = stream.value_or(reinterpret_cast<Stream>(backend().copy_stream()));
+  use_on(chosen);
+  const auto scope = backend().scope();
+  void* block = nullptr;
+  const cudaError_t code =
+      cudaMallocAsync(&block, std::max<std::size_t>(part.size(), 1), handle_of(chosen));
+  if (code == cudaErrorNotSupported) return std::nullopt;
+  check_cuda(code, "cudaMallocAsync");
+  const auto memory = std::make_shared<CudaCopy>(block, recycler_);
+  memory->fill(part, handle_of(chosen));
+  return Copy{memory, static_cast<const std::byte*>(block)};
+}
 
 }  // namespace penstock::ops

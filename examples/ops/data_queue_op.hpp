@@ -148,7 +148,7 @@ class DataQueueOp final : public Op {
     cuts.count = 0;
     if (chunk) {
       if (collator_.add(std::span(chunk->store).first(chunk->rows), cuts) && chunk->ends_epoch)
-        collator_.end_epoch(cuts);
+        collator_.end_epoch(cuts, worker);
       bench.spare = std::move(chunk->store);
     }
     // Only the last cut is written after the turn. A slot held meanwhile could fill the channel.

@@ -1,46 +1,19 @@
 #include "ops/data_set.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <array>
 
-#include "ops/cache/cache_op.hpp"
 #include "ops/digest.hpp"
+#include "ops/files.hpp"
 #include "ops/generated_source.hpp"
-#include "ops/image/image_archive.hpp"
-#include "ops/image/image_folder.hpp"
+#include "ops/image/cached_images.hpp"
 #include "ops/image/image_transform.hpp"
-#include "ops/image/tar_stream.hpp"
+#include "ops/image/label_files.hpp"
 #include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
 
 namespace fs = std::filesystem;
-
-enum class Times { ignored, included };
-
-void add_text(Digest& digest, std::string_view text) {
-  digest.add(0, std::as_bytes(std::span(text)));
-}
-
-void add_file(Digest& digest, std::string_view name, const char* path, Times times) {
-  struct stat facts{};
-  ::stat(path, &facts);  // a file that cannot be read counts as empty
-  const std::array<std::int64_t, 3> numbers{facts.st_size, facts.st_mtim.tv_sec,
-                                            facts.st_mtim.tv_nsec};
-  add_text(digest, name);
-  digest.add(1, std::as_bytes(std::span(numbers).first(times == Times::included ? 3 : 1)));
-}
-
-std::string fingerprint_of(const ImageFolder& folder, Times times) {
-  Digest digest;
-  for (std::uint64_t id = 0; id < folder.size(); ++id)
-    add_file(digest, folder.relative_name(id), folder.name_of(id).c_str(), times);
-  digest.add(2, std::as_bytes(folder.labels()));
-  return digest.hex();
-}
 
 std::string fingerprint_of(const IdxSource& source) {
   Digest digest;
@@ -49,42 +22,32 @@ std::string fingerprint_of(const IdxSource& source) {
   return to_string(source.images().spec()) + ' ' + digest.hex();
 }
 
-std::string fingerprint_of(const fs::path& archive, const Source& files, const Classes& classes) {
-  Digest digest;
-  add_file(digest, "", archive.c_str(), Times::ignored);
-  for (std::uint64_t id = 0; id < files.size(); ++id) add_text(digest, files.name_of(id));
-  for (const auto& [name, label] : classes) add_text(digest, formatted("{}={}", name, label));
-  return digest.hex();
-}
-
-// The key covers the data and all that comes before the save-point. Stored caches depend on its
-// exact text.
-RowStore open_cache(const DataOptions& options, const std::string& data,
-                    std::optional<std::size_t> size) {
+// What comes before the cache, and what after.
+std::pair<CacheRequest, MapOp::Function> around_cache(const DataOptions& options,
+                                                      std::optional<std::size_t> size) {
   const std::string form =
       !size ? "as stored"
-            : formatted("{}{}", options.augment ? "whole for crops of " : "centre of ", *size);
-  Digest key;
-  add_text(key, data + ", " + form);
+            : formatted("{} of {}", options.augment ? "whole for crops" : "centre", *size);
   const std::string name = options.path ? fs::absolute(*options.path).string() : "generated images";
-  return options.cache.value_or(CachePlace()).open({key.value()}, name + ", " + form);
-}
-
-// What comes before the save-point, and what after.
-std::pair<Prepare, MapOp::Function> split_transform(std::optional<std::size_t> size, bool augment) {
-  if (!size) return {};
-  const ImageTransform transform(*size, augment);
-  return {[transform](TensorRow& row) { transform.prepare(row); },
-          [transform](TensorRow& row, Random& random) { transform.finish(row, random); }};
+  CacheRequest request{options.cache.value_or(CachePlace()),
+                       form,
+                       {},
+                       name + ", " + form,
+                       options.build_workers,
+                       options.stop_building};
+  if (!size) return {request, {}};
+  const ImageTransform transform(*size, options.augment);
+  request.prepare = [transform](TensorRow& row) { transform.prepare(row); };
+  return {request, [transform](TensorRow& row, Random& random) { transform.finish(row, random); }};
 }
 
 DataSet with_cache_if_asked(DataSet data, const DataOptions& options,
-                            const std::function<std::string()>& cached_data) {
+                            const std::function<RowStore(const CacheRequest&)>& open_store) {
   if (options.cache) {
-    const auto [prepare, finish] = split_transform(data.size, options.augment);
+    const auto [request, finish] = around_cache(options, data.size);
     data.transform = finish;
-    const auto cache = std::make_shared<CacheLookupOp>(
-        data.source, open_cache(options, cached_data(), data.size), prepare);
+    const auto cache =
+        std::make_shared<CacheLookupOp>(data.source, open_store(request), request.prepare);
     data.source = cache;
     data.take_misses = [cache](std::span<const std::uint64_t> ids) {
       return cache->take_misses(ids);
@@ -100,29 +63,55 @@ DataSet open_arrays(DataSet data, std::int64_t height, const DataOptions& option
   if (!options.classes.empty())
     throw std::invalid_argument("classes can be chosen only among folders of images");
   data.size = options.size || !options.augment ? options.size : static_cast<std::size_t>(height);
-  return with_cache_if_asked(data, options, data.fingerprint);
+  return with_cache_if_asked(data, options, [&](const CacheRequest& request) {
+    return request.place.open(request.key_of(data.fingerprint()), request.description);
+  });
+}
+
+// A cache's folder inside the data must not pass for a class, in this run or once it is empty.
+void mark_cache_folder(const fs::path& data, const DataOptions& options) {
+  const std::optional<fs::path> folder = options.cache.and_then(&CachePlace::folder);
+  if (!folder || folder->empty()) return;
+  const fs::path way =
+      fs::weakly_canonical(fs::absolute(*folder)).lexically_relative(fs::canonical(data));
+  if (std::error_code read_only; *way.begin() != "..")
+    fs::create_directories(*folder / cache_marker, read_only);
 }
 
 DataSet open_folder(const fs::path& path, const DataOptions& options) {
-  const auto folder = std::make_shared<ImageFolder>(path, options.classes);
-  return with_cache_if_asked({folder, options.size.value_or(224),
-                              [folder] { return fingerprint_of(*folder, Times::ignored); },
-                              folder->classes(), folder->notices()},
-                             options,
-                             [&] { return "folder " + fingerprint_of(*folder, Times::included); });
+  mark_cache_folder(path, options);
+  const auto folder = std::make_shared<ImageFolder>(path, options.classes, options.split);
+  return with_cache_if_asked(
+      {folder, options.size.value_or(224), [folder] { return fingerprint_of(*folder); },
+       folder->classes(), folder->notices()},
+      options, [&](const CacheRequest& request) { return open_cache(*folder, request); });
+}
+
+// The listing comes from building the cache. A cache of release 0.2 or before has none.
+ArchiveListing listing_of(const fs::path& path, const RowStore& store,
+                          std::optional<ArchiveListing> built) {
+  if (!built) {
+    if (const auto stored = store.get_text(RowStore::listing))
+      return ArchiveListing::parse(*stored);
+    TarStream stream(path, &built.emplace());
+    TensorRow row;
+    for (std::string name; stream.next(row, name);) row.clear();
+  }
+  store.put_text(RowStore::listing, built->text());
+  return *std::move(built);
 }
 
 DataSet open_archive(const fs::path& path, const DataOptions& options) {
-  Digest file;
-  add_file(file, path.filename().string(), path.c_str(), Times::included);
   const std::size_t size = options.size.value_or(224);
-  const auto [prepare, finish] = split_transform(size, options.augment);
+  const auto [request, finish] = around_cache(options, size);
+  const RowStore store = open_archive_cache(path, request);
+  std::optional<ArchiveListing> built;
   const auto cache =
-      std::make_shared<CacheOp>([&] { return std::make_unique<TarStream>(path); },
-                                open_cache(options, "archive " + file.hex(), size), prepare,
-                                options.build_workers, options.stop_building);
-  const auto archive = std::make_shared<ImageArchive>(path, cache, options.classes);
-  DataSet data{archive, size, [=] { return fingerprint_of(path, *cache, archive->classes()); },
+      std::make_shared<CacheOp>([&] { return std::make_unique<TarStream>(path, &built.emplace()); },
+                                store, request.prepare, request.workers, request.stop);
+  const auto archive = std::make_shared<ImageArchive>(path, cache, options.classes, options.split,
+                                                      listing_of(path, store, std::move(built)));
+  DataSet data{archive, size, [=] { return fingerprint_of(path, *cache, *archive); },
                archive->classes(), archive->notices()};
   data.transform = finish;
   // A row that this run has built counts as a miss the first time it is delivered.
@@ -141,29 +130,29 @@ DataSet open_archive(const fs::path& path, const DataOptions& options) {
 
 }  // namespace
 
-DataSet DataSet::open(const DataOptions& options) {
-  if (!options.path) {
+DataSet DataSet::open(const DataOptions& given) {
+  if (!given.path) {
+    if (given.split) {
+      throw std::invalid_argument(formatted(
+          "--split {} needs a PATH: generated images have no splits", to_string(*given.split)));
+    }
     return open_arrays({GeneratedSource(50'000, {32, 32, 3}),
                         {},
                         [] { return "generated"; },
                         {},
                         {"no PATH given: running on 50000 generated images of 32 x 32 x 3"}},
-                       32, options);
+                       32, given);
   }
-  const fs::path& path = *options.path;
+  DataOptions options = given;
+  const fs::path& path = options.path.emplace(expand_home(*given.path));
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
-  if (is_folder ? !has_idx_images(path) : TarStream::is_archive(path)) {
-    if (options.split)
-      throw DataError(path,
-                      "it has no IDX files to split; give the path of the split's own images");
+  if (is_folder ? !has_idx_images(path) : TarStream::is_archive(path))
     return is_folder ? open_folder(path, options) : open_archive(path, options);
-  }
-  const auto idx = std::make_shared<IdxSource>(path, options.split.value_or(Split::train));
-  DataSet data{idx, {}, [idx] { return fingerprint_of(*idx); }};
-  for (std::int64_t label = std::ranges::max(idx->labels()); label >= 0; --label)
-    data.classes.emplace(std::to_string(label), label);
-  return open_arrays(data, idx->images().shape()[1], options);
+  const auto idx = std::make_shared<IdxSource>(path, options.split);
+  return open_arrays(
+      {idx, {}, [idx] { return fingerprint_of(*idx); }, numbered_classes(idx->labels())},
+      idx->images().shape()[1], options);
 }
 
 }  // namespace penstock::ops

@@ -18,7 +18,7 @@ namespace penstock::ops {
 struct DataOptions {
   /// A folder or tar archive of images, or IDX files. Without one, generated images.
   std::optional<std::filesystem::path> path = std::nullopt;
-  std::optional<Split> split = std::nullopt;  ///< of IDX files; train by default
+  std::optional<Split> split = std::nullopt;  ///< train by default, if there are any
   Classes classes = {};                       ///< of images; all by default
 
   /// The side of the images. By default 224 for image files, while IDX images stay as they are.
@@ -32,7 +32,7 @@ struct DataOptions {
 };
 
 struct DataSet {
-  static DataSet open(const DataOptions& options);
+  static DataSet open(const DataOptions& given);
 
   Shared<Source> source;
   std::optional<std::size_t> size;

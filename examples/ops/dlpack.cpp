@@ -19,18 +19,15 @@ DLDataType dlpack_type(DataType type) noexcept {
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
-void order(DeviceMemory* device, std::optional<std::int64_t> stream) {
-  if (device == nullptr) {
-    if (stream.value_or(no_order) != no_order)
-      throw std::invalid_argument("a tensor on the host takes no stream");
-  } else if (stream == no_order) {
-    device->use_anywhere();
-  } else if (stream.value_or(legacy_stream) > 0) {
-    device->use_on(static_cast<std::uintptr_t>(stream.value_or(legacy_stream)));
-  } else {
-    throw std::invalid_argument(formatted(
-        "the stream {} is not allowed; 1 is the legacy stream, and 2 the per-thread one", *stream));
-  }
+// Nothing if there is no work to order.
+std::optional<DeviceMemory::Stream> stream_for(bool is_on_gpu, std::optional<std::int64_t> stream) {
+  if (!is_on_gpu && stream.value_or(no_order) != no_order)
+    throw std::invalid_argument("a tensor on the host takes no stream");
+  if (!is_on_gpu || stream == no_order) return std::nullopt;
+  if (stream.value_or(legacy_stream) > 0)
+    return static_cast<DeviceMemory::Stream>(stream.value_or(legacy_stream));
+  throw std::invalid_argument(formatted(
+      "the stream {} is not allowed; 1 is the legacy stream, and 2 the per-thread one", *stream));
 }
 
 template <class Managed>
@@ -72,19 +69,34 @@ Value host_copy(const Value& value) {
   return copy;
 }
 
+std::optional<Value> own_copy(const Value& value, std::optional<DeviceMemory::Stream> stream) {
+  if (value.device() == nullptr) return host_copy(value);
+  return value.device()
+      ->copy(value.tensor().bytes(), stream)
+      .transform([&](const DeviceMemory::Copy& copy) {
+        return Value(std::make_shared<const Tensor>(value.tensor().spec(), copy.bytes, copy.memory),
+                     copy.memory);
+      });
+}
+
 template <class Managed>
 Managed* lend(const Value& value, const DlpackRequest& request) {
   const DLDevice own = dlpack_device(value);
   const DLDevice wanted = request.device.value_or(own);
   const bool moves = wanted.device_type != own.device_type || wanted.device_id != own.device_id;
   const bool copies = moves || request.copy == true;
-  if (copies && (wanted.device_type != kDLCPU || wanted.device_id != 0))
-    throw CannotLend("a tensor can be copied only to the host; take it as it is, and copy that");
-  if (copies && request.copy == false)
+  if (moves && (wanted.device_type != kDLCPU || wanted.device_id != 0))
+    throw CannotLend("a tensor can be moved only to the host; take it as it is, and move that");
+  if (moves && request.copy == false)
     throw CannotLend("the tensor is on a GPU, and a copy was forbidden");
 
-  auto loan = std::make_unique<Loan<Managed>>(copies ? host_copy(value) : value);
-  order(loan->value.device(), request.stream);
+  const auto stream = stream_for(wanted.device_type != kDLCPU, request.stream);
+  std::optional<Value> lent = moves ? host_copy(value) : copies ? own_copy(value, stream) : value;
+  if (!lent)
+    throw CannotLend(
+        "this GPU cannot allocate in stream order; take the tensor as it is, and copy that");
+  if (stream) lent->device()->use_on(*stream);
+  auto loan = std::make_unique<Loan<Managed>>(*std::move(lent));
   if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
     loan->managed.version = {1, 0};
     loan->managed.flags = copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;

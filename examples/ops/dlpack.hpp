@@ -15,7 +15,7 @@ namespace penstock::ops {
 
 struct DlpackRequest {
   /// The consumer's, on CUDA: none or 1 for the legacy stream, 2 for the per-thread one, a handle,
-  /// or -1 to order nothing. It must outlive what is lent. On the host there is none.
+  /// or -1 to order nothing. On the host there is none.
   std::optional<std::int64_t> stream = std::nullopt;
   std::optional<DLDevice> device = std::nullopt;
   std::optional<bool> copy = std::nullopt;  ///< always, never, or by default only if it must
@@ -36,5 +36,9 @@ Managed* lend(const Value& value, const DlpackRequest& request = {});
 
 /// A tensor with bytes of its own, on the host.
 Value host_copy(const Value& value);
+
+/// A tensor with bytes of its own, where this one is, as DeviceMemory::copy makes it.
+std::optional<Value> own_copy(const Value& value,
+                              std::optional<DeviceMemory::Stream> stream = std::nullopt);
 
 }  // namespace penstock::ops

@@ -22,14 +22,15 @@ struct IdxName {
   bool is_gzipped = false;
 };
 
+// Made as the program starts. A function's own static could be half made when another thread forks.
+const std::regex idx_name(R"((|[^.].*)(images|labels)(?:[-._]idx\d)?(?:[-._]ubyte)?(\.gz)?)");
+
 std::optional<IdxName> parse(const fs::path& file) {
-  static const std::regex pattern(
-      R"((|[^.].*)(images|labels)(?:[-._]idx\d)?(?:[-._]ubyte)?(\.gz)?)");
   const std::string name = lower_case(file.filename().string());
   // The pattern is too slow for a folder of a million photos.
   if (!name.contains("images") && !name.contains("labels")) return std::nullopt;
   std::smatch parts;
-  if (!std::regex_match(name, parts, pattern)) return std::nullopt;
+  if (!std::regex_match(name, parts, idx_name)) return std::nullopt;
   return IdxName{parts[1], parts[2] == "images", parts[3].matched};
 }
 
@@ -64,17 +65,20 @@ IdxPair pair_of_file(const fs::path& file) {
   return pair;
 }
 
+// By the last word of what a pair's names have in common, such as "emnist-digits-train-".
+std::optional<Split> split_of(std::string_view set) {
+  set = set.substr(0, set.find_last_not_of("-._") + 1);
+  set = set.substr(set.find_last_of("-._") + 1);
+  return set == "t10k" ? Split::test : split_named(set);
+}
+
 IdxPair pair_in_folder(const fs::path& folder, Split split) {
-  static const std::regex train("(.*[-._])?train(ing)?[-._]?");
-  static const std::regex test("(.*[-._])?(t10k|test)[-._]?");
   std::map<std::string, IdxPair> pairs = pairs_in(folder);
-  std::erase_if(pairs, [&](const auto& pair) {
-    return !std::regex_match(pair.first, split == Split::train ? train : test);
-  });
+  std::erase_if(pairs, [&](const auto& pair) { return split_of(pair.first) != split; });
   if (pairs.empty()) {
-    throw DataError(folder, std::string("no IDX files such as ") +
-                                (split == Split::train ? "train" : "t10k") +
-                                "-images-idx3-ubyte are in this folder");
+    throw DataError(folder,
+                    formatted("no IDX files such as {}-images-idx3-ubyte are in this folder",
+                              split == Split::test ? "t10k" : to_string(split)));
   }
   if (pairs.size() > 1) {
     throw DataError(folder, "it has several data sets, such as " + pairs.begin()->first + "* and " +
@@ -90,11 +94,15 @@ bool has_idx_images(const fs::path& folder) {
                              [](const auto& pair) { return !pair.second.images.empty(); });
 }
 
-IdxPair find_idx_pair(const fs::path& path, Split split) {
+IdxPair find_idx_pair(const fs::path& path, std::optional<Split> split) {
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);
   if (error) throw DataError(path, error.message());
-  IdxPair pair = is_folder ? pair_in_folder(path, split) : pair_of_file(path);
+  IdxPair pair =
+      is_folder ? pair_in_folder(path, split.value_or(Split::train)) : pair_of_file(path);
+  if (!is_folder && split && split_of(parse(path)->set) != split)
+    throw DataError(path,
+                    formatted("it is not of the split {}; give its folder", to_string(*split)));
   if (pair.labels.empty()) throw DataError(pair.images, "its labels file is missing");
   if (pair.images.empty()) throw DataError(pair.labels, "its images file is missing");
   return pair;

@@ -9,20 +9,19 @@
 #include <vector>
 
 #include "ops/source.hpp"
+#include "ops/split.hpp"
 
 namespace penstock::ops {
-
-enum class Split { train, test };
 
 struct IdxPair {
   std::filesystem::path images;
   std::filesystem::path labels;
 };
 
-/// The split's pair in a folder, or the pair that a file of images or labels belongs to. Names are
+/// The split's pair in a folder, by default train's, or the pair that a file belongs to. Names are
 /// MNIST's, in any case and with any prefix: train-images-idx3-ubyte, t10k-labels.idx1-ubyte.gz.
 /// A plain file is preferred to its .gz. Throws a DataError if there is not exactly one pair.
-IdxPair find_idx_pair(const std::filesystem::path& path, Split split = Split::train);
+IdxPair find_idx_pair(const std::filesystem::path& path, std::optional<Split> split = std::nullopt);
 
 /// Whether a file directly in this folder is named as IDX images are.
 bool has_idx_images(const std::filesystem::path& folder);
@@ -30,7 +29,7 @@ bool has_idx_images(const std::filesystem::path& folder);
 class IdxSource final : public Source {
  public:
   explicit IdxSource(const IdxPair& files);
-  explicit IdxSource(const std::filesystem::path& path, Split split = Split::train)
+  explicit IdxSource(const std::filesystem::path& path, std::optional<Split> split = std::nullopt)
       : IdxSource(find_idx_pair(path, split)) {}
 
   std::uint64_t size() const override { return labels_.size(); }

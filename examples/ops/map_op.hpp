@@ -16,7 +16,8 @@ namespace penstock::ops {
 class MapOp final : public MappableOp {
  public:
   /// Changes the row in place, or clear()s it to drop it. It throws BadRow if the data is at fault.
-  /// The draws depend on the op's seed, the epoch and the row's id alone.
+  /// The draws depend on the op's seed and name, the epoch and the row's id. Two ops in a chain
+  /// draw independently, and so do the repeats of a row within an epoch.
   using Function = Callback<void(TensorRow&, Random&)>;
 
   /// `name` is what reports and traces call it.
@@ -28,6 +29,10 @@ class MapOp final : public MappableOp {
   std::string name_of(std::uint64_t id) const override { return input_->name_of(id); }
   std::size_t grain() const override { return 16; }
   std::size_t best_run() const override { return input_->best_run(); }
+  void flush() const override { input_->flush(); }
+  std::uint64_t maps_with(std::uint64_t key) const override {
+    return input_->maps_with(key) + (key == key_ ? 1 : 0);
+  }
   void load(std::uint64_t epoch, std::uint64_t first, std::span<TensorRow> rows,
             const Worker& worker) const override;
 
@@ -37,7 +42,8 @@ class MapOp final : public MappableOp {
  private:
   Shared<MappableOp> input_;
   Function function_;
-  std::uint64_t key_;
+  std::uint64_t key_;   // of its seed and name
+  std::uint64_t seed_;  // the key, changed if an op before this one has it too
   std::string name_;
 };
 

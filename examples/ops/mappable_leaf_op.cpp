@@ -24,9 +24,11 @@ void MappableLeafOp::load(std::uint64_t epoch, std::uint64_t first, std::span<Te
                           const Worker& worker) const {
   const Timeline::Span span = worker.begin("read");
   const std::uint64_t source_size = source_->size();
-  const bool in_runs = best_run() > 1;
+  const std::size_t best = best_run();
+  const bool in_runs = best > 1;
+  const bool may_repeat = sampler_->may_repeat();
   std::array<std::uint64_t, 64> buffer;
-  const std::size_t most = in_runs ? std::min(best_run(), buffer.size()) : buffer.size();
+  const std::size_t most = in_runs ? std::min(best, buffer.size()) : buffer.size();
   for (std::size_t done = 0; done < rows.size(); done += most) {
     const auto run = rows.subspan(done, std::min(most, rows.size() - done));
     sampler_->sample(epoch, first + done, std::span(buffer).first(run.size()));
@@ -36,6 +38,7 @@ void MappableLeafOp::load(std::uint64_t epoch, std::uint64_t first, std::span<Te
             formatted("the sampler asks for row {} of a source with {}", buffer[i], source_size));
       }
       run[i].id = buffer[i];
+      run[i].occurrence = may_repeat ? 1 + sampler_->global_position(first + done + i) : 0;
       if (in_runs) empty_out(run[i]);
     }
     if (in_runs) source_->load_ready(run);

@@ -20,6 +20,7 @@ class MappableLeafOp final : public MappableOp {
   std::uint64_t size() const override { return sampler_->size(); }
   std::string name_of(std::uint64_t id) const override { return source_->name_of(id); }
   std::size_t best_run() const override { return source_->best_run(); }
+  void flush() const override { source_->flush(); }
   void load(std::uint64_t epoch, std::uint64_t first, std::span<TensorRow> rows,
             const Worker& worker) const override;
 

@@ -9,6 +9,7 @@ ops_include = include_directories('..')
 ops_sources = files(
   'batch_op.cpp',
   'bottleneck.cpp',
+  'cache/cache_finder.cpp',
   'cache/cache_lookup_op.cpp',
   'cache/cache_op.cpp',
   'cache/cache_place.cpp',
@@ -16,6 +17,7 @@ ops_sources = files(
   'cache/row_store.cpp',
   'cache/store.cpp',
   'collator.cpp',
+  'cores.cpp',
   'data_set.cpp',
   'digest.cpp',
   'files.cpp',
@@ -23,12 +25,17 @@ ops_sources = files(
   'gzip_file.cpp',
   'idx_file.cpp',
   'idx_source.cpp',
+  'image/cached_images.cpp',
   'image/encoded_image.cpp',
   'image/formats.cpp',
   'image/image_archive.cpp',
   'image/image_folder.cpp',
   'image/image_transform.cpp',
+  'image/label_files.cpp',
+  'image/layout.cpp',
   'image/pixels.cpp',
+  'image/tar_stream.cpp',
+  'launcher.cpp',
   'loader.cpp',
   'map_op.cpp',
   'mappable_leaf_op.cpp',
@@ -39,6 +46,7 @@ ops_sources = files(
   'sampler.cpp',
   'samplers.cpp',
   'shard.cpp',
+  'split.cpp',
   'stub/executor.cpp',
   'stub/node.cpp',
   'stub/promise.cpp',
@@ -62,7 +70,7 @@ if has_images
     'image/orientation.cpp',
     'image/png.cpp',
     'image/resizer.cpp',
-    'image/tar_stream.cpp',
+    'image/tar_reader.cpp',
   )
 else
   ops_sources += files('image/unavailable.cpp')
@@ -74,7 +82,7 @@ lmdb_dep = cpp.find_library('lmdb', required: stores_option) # not all have a .p
 has_stores = hiredis_dep.found() and lmdb_dep.found()
 if has_stores
   ops_needs += [hiredis_dep, lmdb_dep]
-  ops_sources += files('cache/disk_store.cpp', 'cache/lmdb_index.cpp', 'cache/valkey.cpp', 'cache/valkey_store.cpp')
+  ops_sources += files('cache/disk_store.cpp', 'cache/lmdb_index.cpp', 'cache/lmdb_map.cpp', 'cache/lock_file.cpp', 'cache/valkey.cpp', 'cache/valkey_store.cpp')
 else
   ops_sources += files('cache/unavailable.cpp')
 endif

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "ops/callback.hpp"
+#include "ops/cores.hpp"
 #include "ops/data_error.hpp"
 #include "ops/tensor.hpp"
 #include "ops/timeline.hpp"
@@ -59,6 +60,12 @@ class MappableOp : public Op {
   /// The most rows that a worker should take on at once.
   virtual std::size_t grain() const { return std::numeric_limits<std::size_t>::max(); }
 
+  /// Called at each epoch's end: its source's flush().
+  virtual void flush() const {}
+
+  /// How many MapOps with this key a row has been through when it leaves this op.
+  virtual std::uint64_t maps_with(std::uint64_t /*key*/) const { return 0; }
+
  protected:
   /// Runs `step`. What it throws becomes the row's error.
   template <class Step>
@@ -93,9 +100,6 @@ class Shared {
   std::shared_ptr<const Base> part_;
 };
 
-/// The cores that this process may use, by its affinity and its container's quota.
-std::size_t usable_cores();
-
 /// A place in a run: the next row's position, and the next batch's index.
 struct Progress {
   void require_within(std::uint64_t positions) const;
@@ -111,6 +115,9 @@ enum class OnError { fail, skip };
 
 /// "PATH: CAUSE" if the row has an error that this policy passes over.
 std::optional<std::string> excuse(const TensorRow& row, OnError policy);
+
+/// For an epoch that gave nothing because of bad rows. `reason` is one row's.
+std::exception_ptr nothing_left(std::uint64_t epoch, const std::string& reason);
 
 using OnSkip = Callback<void(const std::string& reason)>;
 

@@ -31,9 +31,9 @@ void require_same(const Identity& saved, const Identity& ours) {
     throw std::invalid_argument("it is from a run with other data or options: " + differences);
 }
 
-}  // namespace
-
-ResumeState ResumeState::parse(std::string_view text, const Identity& identity) {
+// What `extract` makes of a state's JSON.
+template <class Extract>
+auto read_state(std::string_view text, Extract extract) {
   const Json json = Json::parse(text, nullptr, false);
   if (!json.is_object() || json.value("format", Json()) != format)
     throw std::invalid_argument("it is not a Penstock resume state, or is damaged");
@@ -42,15 +42,27 @@ ResumeState ResumeState::parse(std::string_view text, const Identity& identity) 
       throw std::invalid_argument(formatted("its version is {}, and this release reads version {}",
                                             json["version"].dump(), version));
     }
-    require_same(json.at("run").get<Identity>(), identity);
+    return extract(json);
+  } catch (const Json::exception& error) {
+    throw std::invalid_argument(std::string("it is damaged: ") + error.what());
+  }
+}
+
+}  // namespace
+
+Identity ResumeState::identity_in(std::string_view text) {
+  return read_state(text, [](const Json& json) { return json.at("run").get<Identity>(); });
+}
+
+ResumeState ResumeState::parse(std::string_view text, const Identity& identity) {
+  require_same(identity_in(text), identity);
+  return read_state(text, [](const Json& json) {
     ResumeState state{
         {count_in(json.at("epoch")), count_in(json.at("position")), count_in(json.at("batch"))},
         {}};
     for (const Json& chain : json.at("digest")) state.digest.chains.push_back(count_in(chain));
     return state;
-  } catch (const Json::exception& error) {
-    throw std::invalid_argument(std::string("it is damaged: ") + error.what());
-  }
+  });
 }
 
 std::string ResumeState::text(const Identity& identity) const {

@@ -19,6 +19,9 @@ struct ResumeState {
   /// Throws std::invalid_argument, saying why, unless `text` is a state with this identity.
   static ResumeState parse(std::string_view text, const Identity& identity);
 
+  /// The identity that a state was saved with. Throws as parse() does.
+  static Identity identity_in(std::string_view text);
+
   std::string text(const Identity& identity) const;
 
   Progress next;

@@ -42,18 +42,21 @@ void RowStream::work(const Worker& worker) {
       if (at.position + *claimed >= size) break;
       TensorRow row;
       op_->load(at.epoch, at.position + *claimed, {&row, 1}, worker);
-      if (deliver(me, row) != Status::ok) return;
+      if (deliver(me, at.epoch, row) != Status::ok) return;
     }
+    op_->flush();
     if (rows_.end_epoch(me) != Status::ok) return;
   }
   rows_.close(me);
 }
 
-Status RowStream::deliver(std::size_t me, TensorRow& row) {
+Status RowStream::deliver(std::size_t me, std::uint64_t epoch, TensorRow& row) {
   if (const std::optional<std::string> reason = excuse(row, options_.on_error)) {
     const std::lock_guard lock(reporting_);
     options_.on_skip(*reason);
-    row.error = nullptr;
+    if (std::exchange(skip_epoch_, epoch) != epoch) skips_ = 0;
+    ++skips_;
+    row.error = skips_ == op_->size() ? nothing_left(epoch, *reason) : nullptr;
   }
   for (Tensor& tensor : row) tensor.own();
   return row.empty() && !row.error ? rows_.skip(me) : rows_.push(me, std::move(row));

@@ -34,12 +34,13 @@ class RowStream {
 
  private:
   void work(const Worker& worker);
-  Status deliver(std::size_t me, TensorRow& row);
+  Status deliver(std::size_t me, std::uint64_t epoch, TensorRow& row);
   TensorRow& checked(TensorRow& row);
 
   const Shared<MappableOp> op_;
   const RunOptions options_;
   std::mutex reporting_;
+  std::uint64_t skip_epoch_ = 0, skips_ = 0;  // under it; the workers fill one epoch at a time
   DbConnector rows_;
   TaskGroup workers_;
 };

@@ -21,6 +21,12 @@ class Sampler {
 
   std::uint64_t at(std::uint64_t epoch, std::uint64_t position) const;
 
+  /// Whether an epoch may have an id twice. Each time then gets random draws of its own.
+  virtual bool may_repeat() const { return true; }
+
+  /// A position's place among those of all the ranks.
+  virtual std::uint64_t global_position(std::uint64_t position) const { return position; }
+
  private:
   virtual void fill(std::uint64_t epoch, std::uint64_t first,
                     std::span<std::uint64_t> ids) const = 0;
@@ -31,6 +37,7 @@ class SequentialSampler final : public Sampler {
  public:
   explicit SequentialSampler(std::uint64_t rows) noexcept : rows_(rows) {}
   std::uint64_t size() const override { return rows_; }
+  bool may_repeat() const override { return false; }
 
  private:
   void fill(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const override;
@@ -45,6 +52,7 @@ class RandomSampler final : public Sampler {
   explicit RandomSampler(std::uint64_t rows, std::uint64_t seed = 0) noexcept
       : rows_(rows), seed_(seed) {}
   std::uint64_t size() const override { return rows_; }
+  bool may_repeat() const override { return false; }
 
  private:
   void fill(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const override;

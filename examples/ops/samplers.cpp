@@ -18,6 +18,12 @@ Random draws_at(std::uint64_t seed, std::uint64_t epoch, std::uint64_t position)
 
 }  // namespace
 
+SubsetSampler::SubsetSampler(std::vector<std::uint64_t> ids) : ids_(std::move(ids)) {
+  std::vector<std::uint64_t> sorted = ids_;
+  std::ranges::sort(sorted);
+  has_repeats_ = std::ranges::adjacent_find(sorted) != sorted.end();
+}
+
 void SubsetSampler::fill(std::uint64_t /*epoch*/, std::uint64_t first,
                          std::span<std::uint64_t> ids) const {
   std::ranges::copy(std::span(ids_).subspan(first, ids.size()), ids.begin());

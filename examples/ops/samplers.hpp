@@ -13,13 +13,15 @@ namespace penstock::ops {
 /// These ids, in this order.
 class SubsetSampler final : public Sampler {
  public:
-  explicit SubsetSampler(std::vector<std::uint64_t> ids) noexcept : ids_(std::move(ids)) {}
+  explicit SubsetSampler(std::vector<std::uint64_t> ids);
   std::uint64_t size() const override { return ids_.size(); }
+  bool may_repeat() const override { return has_repeats_; }
 
  private:
   void fill(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const override;
 
   std::vector<std::uint64_t> ids_;
+  bool has_repeats_ = false;
 };
 
 /// `then` picks among what `first` gives: its ids are positions in that.
@@ -28,6 +30,10 @@ class ChainedSampler final : public Sampler {
   ChainedSampler(Shared<Sampler> first, Shared<Sampler> then) noexcept
       : first_(std::move(first)), then_(std::move(then)) {}
   std::uint64_t size() const override { return then_->size(); }
+  bool may_repeat() const override { return first_->may_repeat() || then_->may_repeat(); }
+  std::uint64_t global_position(std::uint64_t position) const override {
+    return first_->global_position(then_->global_position(position));
+  }
 
  private:
   void fill(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const override;
@@ -72,6 +78,7 @@ class PerClassSampler final : public Sampler {
  public:
   PerClassSampler(std::span<const std::int64_t> labels, std::uint64_t k, std::uint64_t seed = 0);
   std::uint64_t size() const override { return size_; }
+  bool may_repeat() const override { return false; }
 
  private:
   void fill(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const override;

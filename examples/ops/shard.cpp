@@ -1,10 +1,9 @@
 #include "ops/shard.hpp"
 
-#include <array>
-#include <cstdlib>
 #include <stdexcept>
 #include <string>
 
+#include "ops/launcher.hpp"
 #include "ops/text.hpp"
 
 namespace penstock::ops {
@@ -32,26 +31,7 @@ Shard Shard::parse(std::string_view text) {
 }
 
 std::optional<Shard> Shard::from_environment() {
-  // The innermost launcher first: Slurm may start mpirun, and either may start torchrun.
-  constexpr std::array<std::array<const char*, 2>, 5> launchers{{
-      {"RANK", "WORLD_SIZE"},
-      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-      {"PMI_RANK", "PMI_SIZE"},
-      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-      {"SLURM_PROCID", "SLURM_NTASKS"},
-  }};
-  for (const auto& [rank_name, world_name] : launchers) {
-    const char* const rank = std::getenv(rank_name);
-    const char* const world = std::getenv(world_name);
-    if (rank == nullptr || world == nullptr) continue;
-    try {
-      return parse(std::string(rank) + '/' + world);
-    } catch (const std::invalid_argument& error) {
-      throw std::invalid_argument(std::string(rank_name) + " and " + world_name + ": " +
-                                  error.what());
-    }
-  }
-  return std::nullopt;
+  return launched_rank().transform([](Rank rank) { return Shard{rank.index, rank.count}; });
 }
 
 ShardedSampler::ShardedSampler(Shared<Sampler> whole, const Shard& shard)
@@ -86,8 +66,7 @@ std::uint64_t ShardedSampler::common_batches(std::uint64_t batch_size, bool drop
 
 void ShardedSampler::fill(std::uint64_t epoch, std::uint64_t first,
                           std::span<std::uint64_t> ids) const {
-  for (std::uint64_t& id : ids)
-    id = whole_->at(epoch, (first++ * shard_.world + shard_.rank) % whole_->size());
+  for (std::uint64_t& id : ids) id = whole_->at(epoch, in_whole(first++) % whole_->size());
 }
 
 }  // namespace penstock::ops

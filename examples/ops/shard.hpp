@@ -27,6 +27,9 @@ struct Shard {
   std::uint64_t rank = 0;
   std::uint64_t world = 1;
   Mode mode = Mode::exact;
+
+  /// Nobody chose this shard. A Loader then refuses a world of 1 on one of several ranks.
+  bool is_default = false;
 };
 
 /// Every `world`-th id of another sampler, which must be the same on all ranks.
@@ -35,6 +38,10 @@ class ShardedSampler final : public Sampler {
   ShardedSampler(Shared<Sampler> whole, const Shard& shard);
 
   std::uint64_t size() const override { return size_of(shard_.rank); }
+  bool may_repeat() const override { return whole_->may_repeat(); }
+  std::uint64_t global_position(std::uint64_t position) const override {
+    return whole_->global_position(in_whole(position));
+  }
 
   /// The rows of all ranks together.
   std::uint64_t total() const;
@@ -44,6 +51,9 @@ class ShardedSampler final : public Sampler {
   std::uint64_t common_batches(std::uint64_t batch_size, bool drop_last) const;
 
  private:
+  std::uint64_t in_whole(std::uint64_t position) const noexcept {
+    return position * shard_.world + shard_.rank;
+  }
   std::uint64_t size_of(std::uint64_t rank) const;
   void fill(std::uint64_t epoch, std::uint64_t first, std::span<std::uint64_t> ids) const override;
 

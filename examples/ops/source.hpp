@@ -24,6 +24,9 @@ class Source {
   virtual void load_ready(std::span<TensorRow> /*rows*/) const {}
   virtual std::size_t best_run() const { return 1; }
 
+  /// Waits for what earlier loads left to do in the background, and throws if that failed.
+  virtual void flush() const {}
+
   /// For messages.
   virtual std::string name_of(std::uint64_t id) const { return formatted("row {}", id); }
 };

@@ -1,9 +1,10 @@
-// Tally: counts work under way, so that any thread can wait until there is none.
+// Tally: counts work under way, so that any thread can wait for the work so far.
 //
 // It must outlive its tickets.
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <penstock/wait_post.hpp>
@@ -11,32 +12,66 @@
 namespace penstock::ops {
 
 class Tally {
+  // The tickets given out between two marks.
+  struct Generation {
+    Tally* tally;
+    std::size_t tickets = 0;
+    std::shared_ptr<WaitPost> ended = nullptr;  // null until the mark that follows them
+  };
+
   struct Leave {
-    void operator()(Tally* tally) const noexcept {
-      const std::lock_guard lock(tally->mutex_);
-      if (--tally->count_ == 0) tally->zero_.set();
+    void operator()(Generation* generation) const noexcept {
+      generation->tally->leave(*generation);
     }
   };
 
  public:
   /// Counts for as long as it lives.
-  using Ticket = std::unique_ptr<Tally, Leave>;
-
-  Tally() noexcept { zero_.set(); }
+  using Ticket = std::unique_ptr<Generation, Leave>;
 
   Ticket enter() {
     const std::lock_guard lock(mutex_);
-    if (count_++ == 0) zero_.clear();
-    return Ticket(this);
+    if (generations_.empty() || generations_.back().ended) generations_.push_back({this});
+    ++generations_.back().tickets;
+    return Ticket(&generations_.back());
   }
 
-  bool is_zero() const noexcept { return zero_.is_set(); }
-  Status wait_for_zero(const Wait& wait = {}) { return zero_.wait(wait); }
+  /// Set once every ticket so far is gone. Later ones do not hold it up.
+  std::shared_ptr<WaitPost> mark() {
+    auto post = std::make_shared<WaitPost>();
+    const std::lock_guard lock(mutex_);
+    if (generations_.empty()) {
+      post->set();
+      return post;
+    }
+    if (!generations_.back().ended) generations_.back().ended = post;
+    return generations_.back().ended;
+  }
+
+  bool is_zero() const {
+    const std::lock_guard lock(mutex_);
+    return generations_.empty();
+  }
+
+  /// Until there is no ticket at all.
+  Status wait_for_zero(const Wait& limit = {}) {
+    const Wait wait = limit.started();
+    Status status = Status::ok;
+    while (status == Status::ok && !is_zero()) status = mark()->wait(wait);
+    return status;
+  }
 
  private:
-  std::mutex mutex_;
-  std::size_t count_ = 0;
-  WaitPost zero_;
+  void leave(Generation& generation) noexcept {
+    const std::lock_guard lock(mutex_);
+    --generation.tickets;
+    for (; !generations_.empty() && generations_.front().tickets == 0; generations_.pop_front()) {
+      if (generations_.front().ended) generations_.front().ended->set();
+    }
+  }
+
+  mutable std::mutex mutex_;
+  std::deque<Generation> generations_;  // oldest first, and the first has a ticket
 };
 
 }  // namespace penstock::ops

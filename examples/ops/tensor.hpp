@@ -1,7 +1,7 @@
 // Tensor: a type, a shape and dense row-major bytes. TensorRow: one tensor for each column.
 //
 // A tensor owns its bytes, or is a view of bytes that outlive it. It is move-only, so that no
-// copy is made by accident. One thread changes it at a time.
+// copy is made by accident. One that was moved from is uint8[0]. One thread changes it at a time.
 #pragma once
 
 #include <array>
@@ -59,6 +59,14 @@ class Shape {
   Shape(std::initializer_list<std::int64_t> sizes)
       : Shape(std::span(sizes.begin(), sizes.size())) {}
 
+  /// One axis of size 0.
+  static Shape empty() noexcept {
+    Shape shape;
+    shape.rank_ = 1;
+    shape.elements_ = 0;
+    return shape;
+  }
+
   std::size_t rank() const noexcept { return rank_; }
   std::size_t elements() const noexcept { return elements_; }
   std::int64_t operator[](std::size_t axis) const noexcept { return sizes_[axis]; }
@@ -98,6 +106,21 @@ class Tensor {
   /// The same, and it keeps their owner alive.
   Tensor(const TensorSpec& spec, const std::byte* bytes, std::shared_ptr<const void> owner) noexcept
       : spec_(spec), view_(bytes), owner_(std::move(owner)) {}
+
+  Tensor(Tensor&& other) noexcept
+      : spec_(std::exchange(other.spec_, {DataType::uint8, Shape::empty()})),
+        view_(std::exchange(other.view_, nullptr)),
+        owner_(std::move(other.owner_)),
+        large_(std::move(other.large_)),
+        small_(other.small_) {}
+  Tensor& operator=(Tensor&& other) noexcept {
+    spec_ = std::exchange(other.spec_, {DataType::uint8, Shape::empty()});
+    view_ = std::exchange(other.view_, nullptr);
+    owner_ = std::exchange(other.owner_, nullptr);
+    large_ = std::exchange(other.large_, nullptr);
+    small_ = other.small_;
+    return *this;
+  }
 
   template <class T>
   static Tensor scalar(T value) {
@@ -170,6 +193,9 @@ class Tensor {
 /// Without columns it was dropped or, if it has an error, could not be loaded.
 struct TensorRow : std::vector<Tensor> {
   std::uint64_t id = 0;  ///< in its source
+
+  /// Tells apart the times that an epoch has this id. It is 0 if its sampler never repeats one.
+  std::uint64_t occurrence = 0;
   std::exception_ptr error;
 };
 

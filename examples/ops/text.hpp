@@ -34,6 +34,9 @@ std::optional<Number> whole_number(std::string_view text, int base = 10) noexcep
                                                                   : std::nullopt;
 }
 
+/// With "***" for all that comes between "://" and the last "@", if there are both.
+std::string without_password(std::string text);
+
 /// Of ASCII letters only.
 inline std::string lower_case(std::string text) {
   for (char& letter : text) {

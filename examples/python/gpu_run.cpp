@@ -7,19 +7,21 @@ namespace {
 class GpuRun final : public Run {
  public:
   GpuRun(const ops::BatchOp& batches, const ops::RunOptions& options, const CudaBackend& backend)
-      : feed_(batches, options, backend) {}
+      : recycler_(std::make_shared<ops::CudaRecycler>(backend)), feed_(batches, options, backend) {}
+  ~GpuRun() override { recycler_->close(); }
 
   // The user's streams are not known until each asks for the batch.
   Status pop(Batch& batch, const Wait& wait) override {
-    const CudaBackend& backend = feed_.op.channel().backend();
-    auto popped = feed_.op.pop(backend.copy_stream(), wait);
+    recycler_->collect();
+    auto popped = feed_.op.pop(recycler_->backend().copy_stream(), wait);
     if (!popped) return popped.status();
-    const auto owner = share_until_fork<ops::CudaBatch>(*std::move(popped), backend);
+    const auto owner = share_until_fork<ops::CudaBatch>(*std::move(popped), recycler_);
     view(owner->batch(), owner, owner, batch);
     return Status::ok;
   }
 
  private:
+  std::shared_ptr<ops::CudaRecycler> recycler_;
   Feed<CudaBackend> feed_;
 };
 
@@ -32,9 +34,6 @@ StartRun runs_on_gpu(int index) {
       };
 }
 
-int current_gpu() {
-  int index = 0;
-  return cudaGetDevice(&index) == cudaSuccess ? index : 0;
-}
+int own_gpu() { return ops::own_gpu(); }
 
 }  // namespace penstock::python

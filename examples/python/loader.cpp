@@ -3,6 +3,8 @@
 
 #include <pybind11/stl.h>
 
+#include <map>
+
 #include "ops/device.hpp"
 #include "ops/stub/promise.hpp"
 #include "python/nodes.hpp"
@@ -29,28 +31,58 @@ struct Epochs {
       return py::none();
     }
     place = batch.next;
+    if (batch.is_repeat)
+      warnings->emplace_back("repeated a row, so that this rank has as many batches as the others");
     return py::make_tuple(to_python(ops::settled_stub(std::move(batch.columns[0]))),
                           to_python(ops::settled_stub(std::move(batch.columns[1]))));
   }
 
   Threaded<Run> run;
-  std::shared_ptr<Reasons> skipped;
+  std::shared_ptr<Reasons> warnings;
 };
 
 struct Opened {
   std::shared_ptr<const ops::Loader> loader;
-  StartRun start;
-  ops::RunOptions options;
+  ops::Device device;
+  std::optional<std::size_t> workers;
+  ops::OnError on_error;
+  std::map<int, StartRun> gpus = {};
   std::optional<ops::Identity> identity = std::nullopt;
 };
 
 struct Pipeline {
+  // A trainer may choose the GPU, and start the other ranks, after the loader is made.
   Epochs start(const ops::Progress& place) const {
-    auto skipped = std::make_shared<Reasons>();
-    ops::RunOptions options = opened->options;
-    options.start = place;
-    options.on_skip = [skipped](const std::string& reason) { skipped->push_back(reason); };
-    return {{opened->start(opened->loader->batches(), options), "a Loader"}, skipped};
+    auto warnings = std::make_shared<Reasons>();
+    const ops::RunOptions options{.workers = opened->workers.value_or(ops::usable_cores()),
+                                  .epochs = ops::RunOptions::endless,
+                                  .start = place,
+                                  .on_error = opened->on_error,
+                                  .on_skip = [warnings](const std::string& reason) {
+                                    warnings->push_back("skipped " + reason);
+                                  }};
+    const ops::Device device = opened->device;
+    const StartRun run =
+        !device.is_cuda ? runs_on_host() : gpu(device.index ? *device.index : own_gpu());
+    return {{run(opened->loader->batches(), options), "a Loader"}, warnings};
+  }
+
+  // Making its context takes a while.
+  StartRun gpu(int index) const {
+    if (!opened->gpus.contains(index)) {
+      const auto made = std::make_shared<StartRun>();
+      run_aside([made, index](const std::stop_token&) { *made = runs_on_gpu(index); });
+      opened->gpus.emplace(index, *made);
+    }
+    return opened->gpus.at(index);
+  }
+
+  Pipeline with_shard(std::uint64_t rank, std::uint64_t world) const {
+    const ops::Loader& loader = *opened->loader;
+    auto other = std::make_unique<Opened>(
+        std::make_shared<ops::Loader>(loader, ops::Shard{rank, world, loader.shard().mode}),
+        opened->device, opened->workers, opened->on_error, opened->gpus);
+    return {{std::move(other), "a Loader"}};
   }
 
   const ops::Identity& identity() const {
@@ -63,10 +95,14 @@ struct Pipeline {
   }
 
   ops::Progress parse_state(const std::string& text) const {
-    const ops::Progress place = ops::ResumeState::parse(text, identity()).next;
-    if (place.position > opened->loader->batches().input().size())
-      throw py::value_error("it is damaged: its position is past the end");
-    return place;
+    return opened->loader->resume(text, identity()).next;
+  }
+
+  bool is_at_end(const ops::Progress& place) const {
+    const ops::BatchOp& batches = opened->loader->batches();
+    return place.batch != 0 &&
+           (place.batch >= batches.size() ||
+            (!batches.options().count && place.position >= batches.input().size()));
   }
 
   Threaded<Opened> opened;
@@ -76,8 +112,12 @@ ops::LoaderOptions loader_options(const py::dict& given) {
   ops::LoaderOptions options;
   const auto take = [&]<class T>(const char* name, T& value) { value = given[name].cast<T>(); };
   options.data.path = given["path"].cast<std::string>();
-  if (!given["split"].is_none())
-    options.data.split = static_cast<ops::Split>(given["split"].cast<int>());
+  if (!given["split"].is_none()) {
+    const auto name = given["split"].cast<std::string>();
+    options.data.split = ops::split_named(name);
+    if (!options.data.split)
+      throw py::value_error("split must be 'train', 'val' or 'test', not '" + name + "'");
+  }
   take("classes", options.data.classes);
   take("size", options.data.size);
   take("augment", options.data.augment);
@@ -99,19 +139,19 @@ ops::LoaderOptions loader_options(const py::dict& given) {
 
 Pipeline open(const py::kwargs& given) {
   ops::LoaderOptions options = loader_options(given);
-  ops::RunOptions run{.epochs = ops::RunOptions::endless,
-                      .on_error = static_cast<ops::OnError>(given["on_error"].cast<int>())};
-  if (!given["workers"].is_none())
-    run.workers = options.data.build_workers = given["workers"].cast<std::size_t>();
-  ops::Device device = ops::Device::parse(given["device"].cast<std::string>());
-  if (device.is_cuda && !device.index) device.index = current_gpu();
+  const auto workers = given["workers"].cast<std::optional<std::size_t>>();
+  const auto on_error = static_cast<ops::OnError>(given["on_error"].cast<int>());
+  const ops::Device device = ops::Device::parse(given["device"].cast<std::string>());
+  if (workers) options.data.build_workers = *workers;
+  if (device.is_cuda && !device.index) (void)own_gpu();  // for its error
 
   const auto opened = std::make_shared<std::unique_ptr<Opened>>();
   run_aside([=](std::stop_token stop) mutable {
-    StartRun start = device.is_cuda ? runs_on_gpu(*device.index) : runs_on_host();
+    std::map<int, StartRun> gpus;
+    if (device.index) gpus.emplace(*device.index, runs_on_gpu(*device.index));
     options.data.stop_building = std::move(stop);
-    *opened = std::make_unique<Opened>(
-        Opened{std::make_shared<ops::Loader>(options), std::move(start), run});
+    *opened = std::make_unique<Opened>(std::make_shared<ops::Loader>(options), device, workers,
+                                       on_error, std::move(gpus));
   });
   return {{std::move(*opened), "a Loader"}};
 }
@@ -127,8 +167,8 @@ void bind_loader(py::module_& module) {
 
   py::class_<Epochs>(module, "Epochs")
       .def("pop", &Epochs::pop)
-      .def("take_skipped",
-           [](const Epochs& self) { return texts_of(std::exchange(*self.skipped, {})); });
+      .def("take_warnings",
+           [](const Epochs& self) { return texts_of(std::exchange(*self.warnings, {})); });
 
   py::class_<Pipeline>(module, "Pipeline")
       .def(py::init(&open))
@@ -143,6 +183,10 @@ void bind_loader(py::module_& module) {
              return classes;
            })
       .def("start", &Pipeline::start)
+      .def("with_shard", &Pipeline::with_shard)
+      .def("is_sharded",
+           [](const Pipeline& self) { return self.opened->loader->shard().world > 1; })
+      .def("is_at_end", &Pipeline::is_at_end)
       .def("state",
            [](const Pipeline& self, ops::Progress place) {
              return ops::ResumeState{place, {}}.text(self.identity());

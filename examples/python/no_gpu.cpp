@@ -3,11 +3,17 @@
 
 namespace penstock::python {
 
-StartRun runs_on_gpu(int /*index*/) {
-  throw std::runtime_error(
+namespace {
+
+std::runtime_error no_cuda() {
+  return std::runtime_error(
       "penstock was built without CUDA; install the toolkit, set CUDA_HOME and build it again");
 }
 
-int current_gpu() { return 0; }
+}  // namespace
+
+int own_gpu() { throw no_cuda(); }
+
+StartRun runs_on_gpu(int /*index*/) { throw no_cuda(); }
 
 }  // namespace penstock::python

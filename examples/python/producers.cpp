@@ -50,11 +50,16 @@ ops::Callback<Stage(std::span<const Stage>)> stage_of(py::object function,
 
 // Once dropped it finishes its calls, unless the interpreter exits first.
 struct Stages : ops::Executor {
-  ~Stages() { (void)wait_idle(); }  // NOLINT(bugprone-exception-escape): never on its own threads
+  ~Stages() { finish(); }  // NOLINT(bugprone-exception-escape): never on its own threads
+
+  // A call may submit others.
+  void finish() {
+    while (!is_idle()) (void)wait_idle();
+  }
 
   std::stop_callback<std::function<void()>> at_exit{exit_token(), [this] {
                                                       cancel();
-                                                      (void)wait_idle();
+                                                      finish();
                                                     }};
 };
 
@@ -80,7 +85,8 @@ struct Executor {
   }
 
   void wait_idle(Timeout timeout) const {
-    (void)await([this](const Wait& wait) { return stages->wait_idle(wait); }, timeout);
+    const std::shared_ptr<WaitPost> so_far = stages->mark();
+    (void)await([&](const Wait& wait) { return so_far->wait(wait); }, timeout);
   }
 
   Threaded<Stages> stages;
@@ -117,7 +123,8 @@ void bind_producers(py::module_& module) {
           "Calls that are not being computed, and later ones, raise Cancelled.")
       .def("__enter__", [](const py::object& self) { return self; })
       .def("__exit__", [](const Executor& self, const py::handle& type, const py::args&) {
-        type.is_none() ? self.wait_idle(std::nullopt) : self.stages->cancel();
+        if (!type.is_none()) return self.stages->cancel();
+        while (!self.stages->is_idle()) self.wait_idle(std::nullopt);
       });
 }
 

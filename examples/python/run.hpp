@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "ops/data_queue_op.hpp"
+#include "ops/dlpack.hpp"
 #include "ops/stub/result.hpp"
 #include "python/process.hpp"
 
@@ -16,6 +17,7 @@ class Run {
   struct Batch {
     std::array<ops::Value, 2> columns;  ///< images and labels
     ops::Progress next;
+    bool is_repeat = false;
   };
 
   virtual ~Run() = default;
@@ -29,11 +31,14 @@ class Run {
   static void view(const Popped& popped, const std::shared_ptr<const void>& owner,
                    const std::shared_ptr<ops::DeviceMemory>& device, Batch& batch) {
     batch.next = popped.info().next;
+    batch.is_repeat = popped.info().is_repeat;
     for (std::size_t i = 0; i < batch.columns.size(); ++i) {
       batch.columns[i] = {std::make_shared<const ops::Tensor>(popped.info().columns.at(i),
                                                               popped.device(i).data(), owner),
                           device};
     }
+    // Loops keep an epoch's labels, which must not keep its images too.
+    batch.columns[1] = ops::own_copy(batch.columns[1]).value_or(batch.columns[1]);
   }
 };
 
@@ -54,7 +59,7 @@ StartRun runs_on_host();
 /// Throws if the GPU cannot be used.
 StartRun runs_on_gpu(int index);
 
-/// The calling thread's, or 0 where there is none.
-int current_gpu();
+/// What "cuda" means on the calling thread. Throws if there is no GPU.
+int own_gpu();
 
 }  // namespace penstock::python

@@ -5,7 +5,9 @@
 // Streams     pop(stream) takes any stream of the backend's device, the legacy and per-thread
 //             ones too. A null stream is taken as the legacy one, which is right in either
 //             default-stream mode. The Batch may end on any thread.
-// Threads     Any thread may call, whatever its current device, and keeps that device.
+// Threads     Any thread may call, whatever its current device, and keeps that device. No context
+// is
+//             made on any device but the backend's.
 // Graphs      Another thread's capture is not disturbed. A capturing stream is refused with
 //             std::invalid_argument. A Batch must not end while a stream made by the user, on
 //             which it was used, is capturing: that fails the queue.
@@ -45,17 +47,24 @@ class CudaBackend {
   /// Throws a CudaError that says whether the driver, a GPU or this index is missing.
   explicit CudaBackend(int device) : device_(std::make_shared<Device>(existing(device))) {}
 
-  int device() const noexcept { return device_->index; }
+  int device() const noexcept { return device_->context.device(); }
 
   /// The backend's own stream, which lasts as long as any of its batches. Pop on it when the
   /// consumer's stream is not known yet, and put no long work there.
   Stream copy_stream() const noexcept { return device_->stream; }
 
   /// While the result lives, this thread's CUDA calls go to the backend's device.
-  [[nodiscard]] auto scope() const { return detail::CudaScope(device()); }
+  [[nodiscard]] auto scope() const { return detail::CudaScope(device_->context); }
+
+  /// A function of the driver's, or null if it lacks it. `version` is the signature's, such as
+  /// 12050.
+  template <class Function>
+  static Function* driver_function(const char* symbol, unsigned version) noexcept {
+    return detail::driver_function<Function>(symbol, version);
+  }
 
   void check(Stream stream) const {
-    const detail::CudaScope scope(device());
+    const detail::CudaScope scope(device_->context);
     if (detail::is_capturing(explicitly(stream))) {
       throw std::invalid_argument(
           "penstock: a batch cannot be used on a stream that is capturing a CUDA graph; "
@@ -66,7 +75,7 @@ class CudaBackend {
   class Buffer {
    public:
     explicit Buffer(const CudaBackend& backend) : device_(backend.device_) {
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       copied_ = detail::make_event(cudaEventBlockingSync);
       uses_.emplace_back();
     }
@@ -75,7 +84,7 @@ class CudaBackend {
     Buffer& operator=(const Buffer&) = delete;
 
     ~Buffer() {
-      const detail::CudaScope scope(device_->index, std::nothrow);
+      const detail::CudaScope scope(device_->context, std::nothrow);
       drain();
       if (lost_track_ || !await_uses()) detail::tolerate(cudaDeviceSynchronize());
       // Freed here, and not as members, to be inside the scope.
@@ -90,7 +99,7 @@ class CudaBackend {
 
     bool idle() {
       if (used_ == 0 && !in_flight_) return true;
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       // Each stream waited for the copy, so its event stands for both.
       if (used_ == 0 && !detail::is_complete(copied_.get())) return false;
       for (; used_ != 0; --used_) {
@@ -104,14 +113,14 @@ class CudaBackend {
 
     void fit(std::size_t bytes, bool staged) {
       if (bytes <= memory_.size() && (!staged || bytes <= host_.size())) return;
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       memory_.fit(bytes);
       if (staged) host_.fit(bytes);
     }
 
     void copy(const std::byte* from, std::size_t offset, std::size_t bytes) {
       if (bytes == 0) return;
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       in_flight_ = true;
       sealed_ = false;
       detail::require(
@@ -121,20 +130,20 @@ class CudaBackend {
 
     void seal() {
       if (!in_flight_) return;
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       detail::require(cudaEventRecord(copied_.get(), device_->stream), "cudaEventRecord");
       sealed_ = true;
     }
 
     bool copied() const {
       if (!in_flight_) return true;
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       return detail::is_complete(copied_.get());
     }
 
     void drain() noexcept {
       if (!in_flight_) return;
-      const detail::CudaScope scope(device_->index, std::nothrow);
+      const detail::CudaScope scope(device_->context, std::nothrow);
       if (!sealed_ || !detail::tolerate(cudaEventSynchronize(copied_.get()))) {
         detail::tolerate(cudaStreamSynchronize(device_->stream));
       }
@@ -146,7 +155,7 @@ class CudaBackend {
       const auto end = uses_.begin() + static_cast<std::ptrdiff_t>(used_);
       if (std::any_of(uses_.begin(), end, [&](const Use& use) { return use.target == target; }))
         return;
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       if (used_ == uses_.size()) uses_.emplace_back();
       detail::require(cudaStreamWaitEvent(target.stream, copied_.get(), 0), "cudaStreamWaitEvent");
       uses_[used_].target = target;
@@ -156,7 +165,7 @@ class CudaBackend {
     void end_use() {
       if (used_ == 0) return;
       lost_track_ = true;  // unless every record works: later, the streams may be gone
-      const detail::CudaScope scope(device_->index);
+      const detail::CudaScope scope(device_->context);
       for (std::size_t i = 0; i < used_; ++i) record(uses_[i]);
       lost_track_ = false;
     }
@@ -221,19 +230,19 @@ class CudaBackend {
 
  private:
   struct Device {
-    explicit Device(int device_index) : index(device_index) {
-      const detail::CudaScope scope(index);
+    explicit Device(const detail::CudaContext& its) : context(its) {
+      const detail::CudaScope scope(context);
       detail::require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
                       "cudaStreamCreateWithFlags");
     }
     Device(const Device&) = delete;
     Device& operator=(const Device&) = delete;
     ~Device() {
-      const detail::CudaScope scope(index, std::nothrow);
+      const detail::CudaScope scope(context, std::nothrow);
       detail::tolerate(cudaStreamDestroy(stream));
     }
 
-    int index;
+    detail::CudaContext context;
     cudaStream_t stream = nullptr;
   };
 
@@ -242,7 +251,7 @@ class CudaBackend {
     return stream == nullptr ? cudaStreamLegacy : stream;
   }
 
-  static int existing(int index) {
+  static detail::CudaContext existing(int index) {
     int count = 0;
     cudaError_t error = cudaGetDeviceCount(&count);
     if (error == cudaSuccess && count == 0) error = cudaErrorNoDevice;
@@ -262,7 +271,7 @@ class CudaBackend {
                       "there is no device index " + std::to_string(index) + " among " +
                           std::to_string(count) + (count == 1 ? " GPU" : " GPUs"));
     }
-    return index;
+    return {index, count};
   }
 
   std::shared_ptr<const Device> device_;

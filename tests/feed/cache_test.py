@@ -14,20 +14,17 @@ import tarfile
 import time
 import unittest
 
-from feeding import FEED, FeedCase, run
+from feeding import FeedCase, counts, run, start
 from pictures import encode, photos, picture
+from PIL import Image
 
 SANITIZED = os.environ.get("PENSTOCK_SANITIZERS", "none") != "none"
 SMALL = ("--size", 32, "--batch", 8)
 
 
-def counts(epochs):
-    return [(epoch["cache_hits"], epoch["cache_misses"]) for epoch in epochs]
-
-
-def start(*arguments):
-    command = [FEED, *map(str, arguments), "--json", "--digest"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 class CacheCase(FeedCase):
@@ -36,10 +33,14 @@ class CacheCase(FeedCase):
         self.files = dict(sorted(photos(30).items()))
         self.data = self.folder(self.files)
         self.disk = self.scratch / "cache"
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        self.server = subprocess.Popen(["valkey-server", *options], stdout=subprocess.PIPE)
+        self.start_server()
+
+    def start_server(self, *settings):
+        self.port = free_port()
+        options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *settings]
+        self.server = subprocess.Popen(
+            ["valkey-server", *options], stdout=subprocess.PIPE, cwd=self.scratch
+        )
         self.addCleanup(self.server.communicate)
         self.addCleanup(self.server.kill)
         self.assertTrue(any(b"Ready to accept" in line for line in self.server.stdout))
@@ -116,7 +117,6 @@ class ResultsTest(CacheCase):
         file = self.data / "a/000.jpg"
         for change, options in (
             (lambda: None, ()),
-            (lambda: os.utime(file, ns=(0, file.stat().st_mtime_ns + 1)), ()),
             (lambda: file.write_bytes(encode(picture())), ()),
             (lambda: file.rename(self.data / "b/000.jpg"), ()),
             (lambda: None, ("--size", 33)),
@@ -135,16 +135,47 @@ class ResultsTest(CacheCase):
                 counts(self.epochs(archive, *SMALL, "--cache", self.disk)), [(0, count)]
             )
 
-    def test_the_keys_of_version_1_stay(self):
-        folder = self.folder({"a/1.jpg": b"?", "a.tar": b"?"})
-        for file in folder.rglob("*"):
+    def test_a_cache_knows_its_data_by_content(self):
+        def hits(data):
+            (epoch,) = self.epochs(data, *SMALL, "--cache", place)
+            self.assertEqual([epoch["digest"]], self.digests(data, *SMALL))
+            return epoch["cache_hits"]
+
+        def overwrite(file, content):
+            file.write_bytes(content.ljust(file.stat().st_size, b"\0"))
             os.utime(file, (1, 1))
+
+        other = self.archive(photos(3), "other.tar").read_bytes()
+        for place in (self.disk, self.valkey):
+            folder, archive = self.folder(self.files), self.archive(self.files)
+            for file in (folder / "a/000.jpg", archive):
+                os.utime(file, (1, 1))
+            time.sleep(3.1)  # until their times are relied on
+            self.assertEqual([hits(folder), hits(archive)], [0, 0])
+            self.assertEqual([hits(folder), hits(archive)], [30, 30])
+            self.assertEqual(
+                [hits(self.folder(self.files)), hits(self.archive(self.files, "x"))], [30, 30]
+            )
+            overwrite(folder / "a/000.jpg", encode(picture(8, 8)))
+            overwrite(archive, other)
+            self.assertEqual([hits(folder), hits(archive)], [0, 0])
+            self.assertTrue(
+                list(self.disk.glob("penstock-stamps/*")) or self.ask("KEYS", "*stamps*")
+            )
+            self.empty(place)
+        self.assertEqual([list(self.disk.iterdir()), self.ask("KEYS", "*:[0-9]*")], [[], []])
+
+    def test_the_keys_stay(self):
+        folder = self.folder({"a/1.jpg": b"?", "a.tar": b"?"})
         run(folder, "--cache", self.disk)
         run(folder / "a.tar", "--cache", self.disk, "--augment")
-        self.assertEqual(
-            [cache["key"] for cache in self.caches(self.disk)],
-            ["3eb2f443ce853c99", "f45a7434eb150f37"],
-        )
+        self.assertEqual([cache["key"] for cache in self.caches(self.disk)], ["@K1", "@K2"])
+
+    def test_a_tilde_is_the_home_folder(self):
+        home = os.environ | {"HOME": str(self.scratch)}
+        options = ("--cache=~/cache", "--state=~/state", *SMALL)
+        self.epochs(f"~/{self.data.name}", *options, env=home, cwd=self.data)
+        self.assertTrue(self.caches(self.disk) and (self.scratch / "state").exists())
 
     def test_caches_are_listed_and_removed_and_nothing_else_is(self):
         self.disk.mkdir()
@@ -191,6 +222,27 @@ class ResultsTest(CacheCase):
             self.digests(self.archive(self.files, links=links), *SMALL, "--augment"),
             self.digests(self.folder(copies), *SMALL, "--augment"),
         )
+
+    def test_what_follows_an_end_marker(self):
+        names = list(self.files)
+        whole, first, second = (
+            self.archive({name: self.files[name] for name in part}).read_bytes()
+            for part in (names, names[:7], names[7:])
+        )
+        archive = self.scratch / "photos.tar"
+        expected = self.digests(self.data, *SMALL)
+        junk = b"junk" * 100_000
+        for content in (
+            whole + b"x",
+            whole + junk,
+            gzip.compress(whole + junk),
+            first + second,
+            first + bytes(512 * 999) + second + junk,
+        ):
+            archive.write_bytes(content)
+            self.assertEqual(self.digests(archive, *SMALL), expected)
+        archive.write_bytes(first + junk[:1024] + second)
+        self.assert_refused(run(archive), "damaged")
 
     def test_a_bad_archive_is_named(self):
         self.assert_refused(run(self.archive({"a/x.jpg": b""})), "photos.tar/a/x.jpg", "empty")
@@ -311,6 +363,85 @@ class FaultsTest(CacheCase):
             )
         self.assertEqual(self.digests(self.data, "--epochs", 2, "--cache", self.disk), expected)
 
+    def test_a_disk_that_is_full_from_the_start(self):
+        self.disk.mkdir()
+        for free in (0, 4):
+            fill = f"mount -t tmpfs -o size=64k none {self.disk}; head -c {64 - free}k /dev/zero >{self.disk}/x"
+            result = run(self.data, "--cache", self.disk, prefix=self.in_container(fill))
+            self.assert_refused(result, self.disk)
+            self.assertNotIn("damaged", result.stderr)
+
+    @unittest.skipIf(SANITIZED, "a sanitizer takes addresses of its own")
+    def test_a_limit_on_the_address_space(self):
+        limit = ("prlimit", f"--as={2**30}")
+        for expected in ((0, 30), (30, 0)):
+            epochs = self.epochs(self.data, "--workers", 2, "--cache", self.disk, prefix=limit)
+            self.assertEqual(counts(epochs), [expected])
+
+    def test_a_finished_cache_opens_on_a_read_only_mount(self):
+        archive = self.archive(self.files)
+        self.disk.mkdir()
+        mount = self.read_only(self.disk)
+        for data in (self.data, archive):
+            self.assert_refused(run(data, "--cache", self.disk, prefix=mount), "Read-only")
+            self.epochs(data, "--cache", self.disk)
+            self.assertEqual(
+                counts(self.epochs(data, "--cache", self.disk, prefix=mount)), [(30, 0)]
+            )
+
+    def test_containers_whose_processes_have_one_id_fill_a_cache_together(self):
+        data = self.folder({f"{i}.png": encode(picture(8, 8, i), "PNG") for i in range(400)})
+        for size in (8, 224):  # entries within LMDB's pages, and enough to outgrow a map
+            runs = [(data, "--size", size, "--epochs", 2, "--seed", seed) for seed in range(3)]
+            feeds = [start(*one, "--cache", self.disk, prefix=self.in_container()) for one in runs]
+            for feed, one in zip(feeds, runs, strict=True):
+                output, errors = feed.communicate()
+                digests = [json.loads(line)["digest"] for line in output.splitlines()]
+                self.assertEqual(digests, self.digests(*one), errors)
+            self.assertEqual(counts(self.epochs(*runs[0], "--cache", self.disk)), [(400, 0)] * 2)
+
+    def test_a_server_with_a_password(self):
+        self.start_server(
+            "--requirepass", "s3cret", "--user", "ann", "on", ">p@ss/s3cret", "~*", "+@all"
+        )
+        host = f"127.0.0.1:{self.port}"
+        for login in (":s3cret", "s3cret", "ann:p%40ss%2Fs3cret", "ann:p@ss/s3cret"):
+            self.assertEqual(
+                len(self.epochs(self.data, *SMALL, "--cache", f"valkey://{login}@{host}")), 1
+            )
+        given = os.environ | {"PENSTOCK_VALKEY_PASSWORD": "p@ss/s3cret"}
+        self.assertEqual(
+            counts(self.epochs(self.data, *SMALL, "--cache", f"valkey://ann@{host}", env=given)),
+            [(30, 0)],
+        )
+        for arguments, cause in (
+            (("--cache", self.valkey), "needs a password"),
+            (("--cache", f"valkey://ann:s3cret@{host}"), "does not accept"),
+            (("--cache", f"valkey://:s3cret@{host}/x"), "not of the form"),
+            (("--cache", f"valkey://:s3cret@{host}", "--remove-cache", "0" * 16), "no cache"),
+            ((f"valkey://:s3cret@{host}",), "not expected"),
+        ):
+            result = run(self.data, *arguments)
+            self.assert_refused(result, cause)
+            self.assertNotIn("s3cret", result.stderr)
+
+    def test_a_write_that_the_server_refuses_is_an_error(self):
+        archive = self.archive(self.files)
+
+        def assert_refused(cause):
+            for data in (self.data, archive) * 2:
+                self.assert_refused(
+                    run(data, "--cache", self.valkey, "--on-error", "skip"), self.valkey, cause
+                )
+
+        self.ask("CONFIG", "SET", "maxmemory", "4mb")
+        assert_refused("out of memory")
+        primary = self.port
+        self.start_server("--replicaof", "127.0.0.1", str(primary))
+        assert_refused("replica")
+        self.start_server("--cluster-enabled", "yes", "--cluster-port", str(free_port()))
+        assert_refused("cluster")
+
     def test_a_lost_server_is_a_clear_error(self):
         feed = start(self.data, "--cache", self.valkey, "--epochs", 10**6, "--on-error", "skip")
         self.assertIn("digest", feed.stdout.readline())
@@ -325,17 +456,25 @@ class FaultsTest(CacheCase):
     )
     def test_ten_times_the_budget_stays_within_it(self):
         data = self.folder({f"{i}.jpg": self.files["a/000.jpg"] for i in range(1400)})
-
-        def peak(*options):
-            with start(data, "--epochs", 10**6, "--batch", 4, "--workers", 2, *options) as feed:
-                self.assertIn('"epoch":1', [feed.stdout.readline() for _ in range(2)][1])
-                with open(f"/proc/{feed.pid}/status") as status:
-                    (line,) = (line for line in status if line.startswith("VmHWM"))
-                feed.kill()
-            return int(line.split()[1]) / 1024
-
         in_passing = 8  # MB of rows on their way to and from the cache
-        self.assertLess(peak("--cache-size", "20M") - peak(), 20 + in_passing)
+        cached = self.peak(data, "--batch", 4, "--cache-size", "20M")
+        self.assertLess(cached - self.peak(data, "--batch", 4), 20 + in_passing)
+
+    @unittest.skipIf(SANITIZED, "a sanitizer takes memory of its own")
+    def test_a_batch_does_not_hold_its_whole_images(self):
+        large = encode(Image.new("RGB", (1500, 1400)), "PNG")  # 6 MB, from a small file
+        files = {f"{i}.png": large for i in range(64)}
+        for data in (self.folder(files), self.archive(files)):
+            self.assertLess(self.peak(data, "--augment", "--size", 16, "--cache-size", 0), 220)
+
+    def peak(self, *arguments):
+        """MB, over two epochs."""
+        with start(*arguments, "--epochs", 10**6, "--workers", 2) as feed:
+            self.assertIn('"epoch":1', [feed.stdout.readline() for _ in range(2)][1])
+            with open(f"/proc/{feed.pid}/status") as status:
+                (line,) = (line for line in status if line.startswith("VmHWM"))
+            feed.kill()
+        return int(line.split()[1]) / 1024
 
 
 if __name__ == "__main__":

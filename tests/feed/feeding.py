@@ -10,8 +10,17 @@ from pathlib import Path
 FEED = os.environ["PENSTOCK_FEED"]
 
 
-def run(*arguments, **options):
-    command = [FEED, *map(str, arguments)]
+def counts(epochs):
+    return [(epoch["cache_hits"], epoch["cache_misses"]) for epoch in epochs]
+
+
+def start(*arguments, prefix=()):
+    command = [*prefix, FEED, *map(str, arguments), "--json", "--digest"]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def run(*arguments, prefix=(), **options):
+    command = [*prefix, FEED, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, errors="surrogateescape", **options)
 
 
@@ -27,6 +36,16 @@ class FeedCase(unittest.TestCase):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
         return folder
+
+    def in_container(self, setup=":"):
+        """A command's prefix, which gives it mounts and process ids of its own."""
+        prefix = ["unshare", "-rmpf", "--mount-proc", "sh", "-ec", f'{setup}; exec "$@"', "-"]
+        if subprocess.run([*prefix, "true"], capture_output=True).returncode != 0:
+            self.skipTest("namespaces are not allowed here")
+        return prefix
+
+    def read_only(self, folder):
+        return self.in_container(f"mount --bind -o ro '{folder}' '{folder}'")
 
     def epochs(self, *arguments, **options):
         result = run(*arguments, "--json", "--digest", **options)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import struct
 import unittest
 import zlib
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from feeding import FeedCase, run
 from pictures import encode, photos, picture
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 MORE = Path(os.environ.get("PENSTOCK_TEST_IMAGES", Path(__file__).parents[3] / "shared/images"))
 JPEG, PNG = encode(picture()), encode(picture(), "PNG")
@@ -34,6 +35,20 @@ def turned(code):
     return exif
 
 
+def xmp(code, form='<a tiff:Orientation="{}"/>'):
+    return form.format(code).encode()
+
+
+def png_with(image, key, text):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"prVt", bytes(3_000_000))
+    chunks.add_text("Comment", "x" * 3_000_000)
+    for i in range(60):
+        chunks.add_text(f"exif:Tag{i}", "1")
+    chunks.add_itxt(key, text) if key.startswith("XML") else chunks.add_text(key, text, zip=True)
+    return encode(image, "PNG", pnginfo=chunks)
+
+
 class PixelsTest(FeedCase):
     def shown(self, file, *options):
         sheet = self.scratch / "sheet.png"
@@ -54,6 +69,18 @@ class PixelsTest(FeedCase):
             ),
             "turned PNG": encode(image, "PNG", exif=turned(6)),
             "no end marker": encode(image)[:-2] + bytes(64),
+            "progressive, no end marker": encode(image, progressive=True)[:-2] + bytes(64),
+            "PNG, no end marker": encode(image, "PNG")[:-12],
+            "PNG, part of its end marker": encode(image, "PNG")[:-3],
+            "XMP": encode(image, xmp=xmp(6)),
+            "XMP as an element": encode(
+                image, xmp=xmp(3, "<tiff:Orientation>{}</tiff:Orientation>")
+            ),
+            "EXIF before XMP": encode(image, xmp=xmp(6), exif=turned(1)),
+            "XMP in a PNG": png_with(image, "XML:com.adobe.xmp", xmp(8).decode()),
+            "EXIF as a PNG's text": png_with(
+                image, "Raw profile type exif", f"\nexif\n  32\n{turned(5).tobytes().hex()}\n"
+            ),
             "a video after it": encode(image) + b"ftypmp42" + bytes(range(256)),
         }
         forms |= {f"JPEG {mode}": encode(image.convert(mode)) for mode in ("L", "CMYK")}
@@ -66,6 +93,11 @@ class PixelsTest(FeedCase):
         for name, file in forms.items():
             with self.subTest(name):
                 self.assert_like_pillow(file)
+
+    def test_a_file_that_ends_right_before_its_marker(self):
+        for file in (JPEG, encode(picture(), progressive=True)):
+            for missing in (1, 2):
+                self.assertTrue((self.shown(file[:-missing]) == self.shown(file)).all())
 
     def test_any_size_and_shape(self):
         for size in (
@@ -169,6 +201,10 @@ class FolderTest(FeedCase):
     def test_a_bad_file_is_named_with_its_cause(self):
         large = encode(picture(400, 900))
         progressive = encode(picture(), progressive=True)
+        scans = [found.start() for found in re.finditer(b"\xff\xda", progressive)]
+        lossless = bytes.fromhex(
+            f"ffd8 ffc3000b080008000801011100 ffc400140001{'00' * 16} ffda0008010100010000{'00' * 8}ffd9"
+        )
         frame = JPEG.index(b"\xff\xc0") + 5
         header = b"IHDR" + struct.pack(">II", 60000, 60000) + PNG[24:29]
         for content, cause in (
@@ -178,6 +214,11 @@ class FolderTest(FeedCase):
             (JPEG[:-300], "truncated"),
             (large[:-50], "truncated"),  # below any centre crop
             (progressive[: progressive.rindex(b"\xff\xda")], "truncated"),
+            *((progressive[:scan] + b"\xff\xd9", "truncated") for scan in scans[1:]),
+            (progressive[:-40], "truncated"),
+            (progressive[:-40] + b"\xff\xd9", "damaged"),
+            (lossless, "lossless JPEG is not supported"),
+            (JPEG.replace(b"\xff\xc0", b"\xff\xc5", 1), "not supported"),
             (large[:2000] + large[-2000:], "damaged"),
             (PNG[:-40], "truncated"),
             (PNG[:200] + b"????" + PNG[204:], "damaged"),

@@ -43,6 +43,19 @@ class RunTest(FeedCase):
             r"^.*a/0.jpg.*\n.*b/005.png.*\n.*c/999.jpg.*\n$",
         )
 
+    def test_an_epoch_of_only_bad_rows_is_an_error(self):
+        data = self.folder({"0.jpg": b"", "1.jpg": b"?"})
+        for shard in ("0/1", "1/2"):
+            result = run(data, "--on-error", "skip", "--shard", shard)
+            self.assertEqual((result.returncode, result.stdout), (1, ""))
+            self.assertRegex(result.stderr, r"epoch 0: nothing is left .*\.jpg")
+
+    def test_a_rank_that_has_to_repeat_a_row_says_so(self):
+        (self.data / "a/0.jpg").write_bytes(b"")
+        options = ("--batch", 1, "--shard", "0/2", "--no-shuffle", "--on-error", "skip")
+        (epoch,) = self.epochs(self.data, *SMALL, *options)
+        self.assertEqual([epoch[key] for key in ("batches", "skipped", "repeated")], [13, 1, 1])
+
     def test_the_rows_before_a_bad_one_are_delivered(self):
         (self.data / "b/004.jpg").write_bytes(b"")  # the eleventh
         self.assert_refused(
@@ -149,7 +162,23 @@ class RunTest(FeedCase):
             launched = os.environ | dict(zip(names, "13", strict=True))
             (epoch,) = self.epochs(self.data, *SMALL, "--shard", "auto", env=launched)
             self.assertEqual([epoch["digest"]], expected)
+            self.assert_refused(run(self.data, env=launched), "rank 1 of 3", "auto", "0/1")
+            self.assertEqual(
+                self.epochs(self.data, *SMALL, "--shard", "0/1", env=launched)[0]["rows"], 25
+            )
         self.assertIn("every row", run(self.data, *SMALL, "--shard", "auto").stderr)
+
+    def test_only_srun_makes_ranks_of_a_slurm_job(self):
+        script = os.environ | {"SLURM_JOB_ID": "1", "SLURM_PROCID": "0", "SLURM_NTASKS": "5"}
+        step = script | {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "5"}
+        for variables, options, rows in (
+            (script, (), 25),
+            (script, ("--shard", "auto"), 25),
+            (step, ("--shard", "auto"), 5),
+        ):
+            self.assertEqual(
+                self.epochs(self.data, *SMALL, *options, env=variables)[0]["rows"], rows
+            )
 
     @unittest.skipUnless(shutil.which("mpirun"), "Open MPI is not installed")
     def test_under_mpirun(self):

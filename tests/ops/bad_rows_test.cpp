@@ -1,11 +1,14 @@
 // Rows that are dropped, skipped or fatal, and runs that start in the middle.
 #include <filesystem>
+#include <mutex>
 #include <set>
 
 #include "ops/bottleneck.hpp"
 #include "ops/map_op.hpp"
 #include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
+#include "ops/samplers.hpp"
+#include "ops/shard.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
 
@@ -59,6 +62,25 @@ TEST_CASE("a MapOp's draws depend on its seed, the epoch and the row alone") {
   CHECK(usual.size() == 150);
 }
 
+TEST_CASE("chained MapOps draw independently, and so do the repeats of a row on any rank") {
+  std::mutex mutex;
+  std::set<std::uint64_t> draws;
+  const auto draw = [&](TensorRow&, Random& random) {
+    const std::lock_guard lock(mutex);
+    draws.insert(random.bits());
+  };
+  const auto kind = GENERATE(0, 1);
+  const Shared<Sampler> repeating =
+      kind == 0 ? Shared<Sampler>(ReplacementSampler(2, 100))
+                : Shared<Sampler>(random_subset(std::vector<std::uint64_t>(100)));
+  for (const std::uint64_t rank : {0U, 1U}) {
+    const MapOp inner(MappableLeafOp(Numbers(2), ShardedSampler(repeating, {rank, 2})), draw);
+    const MapOp between(inner, draw, 0, "other");
+    (void)batches_of(BatchOp(MapOp(between, draw), {}));
+  }
+  CHECK(draws.size() == 300);
+}
+
 TEST_CASE("the first bad row stops the run at its place") {
   const MappableLeafOp leaf = with_bad_rows(100, {5, 6, 70});
   const RunOptions run{.workers = some_workers()};
@@ -90,12 +112,49 @@ TEST_CASE("skipping reports each bad row, and passes over nothing else") {
   }
   SECTION("with a fixed number of batches") {
     CHECK(batches_of(BatchOp(leaf, {.size = 4, .count = 2}), run) == Batches{{1, 3}, {4, 5}});
-    CHECK_THROWS_WITH(batches_of(BatchOp(leaf, {.size = 3, .count = 3}), run),
-                      ContainsSubstring("fewer batches"));
+    CHECK(batches_of(BatchOp(leaf, {.size = 3, .count = 3}), run) == Batches{{1}, {3, 4}, {5}});
+  }
+  SECTION("unless none is good") {
+    const MappableLeafOp rotten = with_bad_rows(2, {0, 1});
+    CHECK_THROWS_WITH(batches_of(BatchOp(rotten, {}), run), ContainsSubstring("nothing is left"));
+    CHECK_THROWS_WITH(rotten.run(run).pop(), ContainsSubstring("nothing is left"));
   }
   SECTION("a fault in the program") {
     const MapOp faulty(leaf, [](TensorRow&, Random&) { throw test::Boom(); });
     CHECK_THROWS_AS(batches_of(BatchOp(faulty, {}), run), test::Boom);
+  }
+}
+
+TEST_CASE("a fixed number of batches holds whichever rows are bad, also when resumed") {
+  const auto [size, count] =
+      GENERATE(table<std::size_t, std::uint64_t>({{1, 6}, {2, 3}, {2, 4}, {5, 2}}));
+  for (unsigned mask = 0; mask < 63; ++mask) {
+    CAPTURE(size, count, mask);
+    std::set<std::uint64_t> bad;
+    Values good;
+    for (unsigned id = 0; id < 6; ++id) {
+      if ((mask >> id & 1U) != 0) {
+        bad.insert(id);
+      } else {
+        good.push_back(id);
+      }
+    }
+    const BatchOp op(with_bad_rows(6, bad), {.size = size, .count = count});
+    RunOptions run{
+        .workers = 1 + mask % 3, .on_error = OnError::skip, .on_skip = [](const auto&) {}};
+    const Batches all = batches_of(op, run);
+    REQUIRE(all.size() == count);
+    Values fresh;
+    for (const Values& expected : all) {
+      DataQueueOp resumed(op, run);
+      const auto batch = resumed.pop();
+      REQUIRE(std::ranges::equal(batch->device<std::int64_t>(0), expected));
+      REQUIRE(expected.size() <= size);
+      if (!batch->info().is_repeat) fresh.append_range(expected);
+      run.start = batch->info().next;
+    }
+    REQUIRE(fresh == good);
+    REQUIRE(batches_of(op, run).empty());
   }
 }
 

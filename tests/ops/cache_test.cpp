@@ -44,6 +44,8 @@ class Place {
             key};
   }
 
+  bool is_server() const noexcept { return server_.has_value(); }
+
  private:
   std::string kind_;
   std::uint64_t budget_;
@@ -114,6 +116,18 @@ TEST_CASE("a store's lock has one holder, however long it is held") {
   CHECK(waiter.get());
 }
 
+TEST_CASE("a forked child does not keep a disk store's lock") {
+  const test::ScratchFolder folder;
+  const auto store = disk_store(folder.path, key, roomy);
+  Store::Lock held = store->lock({});
+  const pid_t child = fork();
+  while (child == 0) pause();
+  held.reset();
+  CHECK(store->lock({}) != nullptr);
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+}
+
 TEST_CASE("an entry of version 1 opens, and no damaged or misplaced one does") {
   const RowStore rows(memory_store(0), key);
   const std::array<std::uint64_t, 10> words{0xC8E12F1C33A07171,    80, 2, 2, 1, 3,
@@ -158,8 +172,13 @@ TEST_CASE("a lookup loads each row once, and keeps the sampler's order") {
   CHECK(loads == 41);
 }
 
-TEST_CASE("when a store is full, a lookup goes on and a build says so") {
+TEST_CASE("when a store is full, a build says so, and a lookup goes on unless it is a server's") {
   const Place place(tight);
+  if (place.is_server()) {
+    const auto cache = std::make_shared<CacheLookupOp>(Numbers(100), place.open(), add_ballast);
+    CHECK_THROWS_WITH(epoch_of(cache, SequentialSampler(100)), ContainsSubstring("out of memory"));
+    return;
+  }
   const RandomSampler sampler(100);
   std::atomic<int> loads = 0;
   for (const std::uint64_t epoch : {0U, 1U}) {

@@ -101,5 +101,21 @@ TEST_CASE("many threads submit chains at once") {
   for (const Stub& end : ends) CHECK(number_in(end->value()) == 1000);
 }
 
+TEST_CASE("wait_idle waits for the calls so far, and not for later ones") {
+  StubPromise first(ResultType::none());
+  StubPromise later(ResultType::none());
+  Executor executor;
+  const auto submit = [&](const StubPromise& input) {
+    return executor.submit({.inputs = {input.stub()}, .compute = [](auto) { return Value(); }});
+  };
+  const Stub earlier = submit(first);
+  test::Call idle([&] { return executor.wait_idle(); });
+  REQUIRE(idle.blocks());
+  (void)submit(later);
+  first.set_value({});
+  CHECK(idle.get() == Status::ok);
+  CHECK((earlier->is_settled() && !executor.is_idle()));
+}
+
 }  // namespace
 }  // namespace penstock::ops

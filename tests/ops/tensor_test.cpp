@@ -31,6 +31,19 @@ TEST_CASE("a Tensor is a row-major mdspan of its own rank") {
   CHECK_THROWS_AS((tensor.mdspan<float, 2>()), std::invalid_argument);
 }
 
+TEST_CASE("a Tensor that was moved from is empty") {
+  const std::array<std::byte, 100> bytes{};
+  Tensor owner(DataType::int16, {100});
+  Tensor view({DataType::uint8, {100}}, bytes.data());
+  Tensor taker = std::move(owner);
+  taker = std::move(view);
+  for (const Tensor* const moved : {&owner, &view}) {  // NOLINT(bugprone-use-after-move)
+    CHECK(to_string(moved->spec()) == "uint8[0]");
+    CHECK((moved->bytes().empty() && moved->values<std::uint8_t>().empty() && !moved->is_view()));
+  }
+  CHECK(taker.bytes().data() == bytes.data());
+}
+
 TEST_CASE("changing a view leaves the original alone") {
   const std::vector<std::byte> original(GENERATE(as<std::size_t>(), 4, 400), std::byte{1});
   Tensor view({DataType::uint8, {std::ssize(original)}}, original.data());

@@ -4,11 +4,13 @@ usage: gpu_test.py [MODULE]     MODULE stands in for penstock._core, such as one
 """
 
 import importlib.util
+import os
 import struct
 import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -47,7 +49,36 @@ class GpuTest(unittest.TestCase):
             self.assertIn("dltensor", repr(images.__dlpack__(stream=stream)))
         self.assertRaisesRegex(ValueError, "stream 0", images.__dlpack__, stream=0)
         self.assertRaises(BufferError, images.__dlpack__, dl_device=(1, 0), copy=False)
+        for stream in (None, 2, -1):
+            self.assertIn("dltensor", repr(images.__dlpack__(stream=stream, copy=True)))
         self.assertEqual(penstock.Executor().submit(lambda x: x, images).device, "cuda:0")
+
+    def test_kept_labels_are_on_the_gpu_and_right(self):
+        labels = [labels for _, labels in self.loader]
+        self.assertEqual({one.device for one in labels}, {"cuda:0"})
+        np.testing.assert_array_equal(np.concatenate([one.numpy() for one in labels]), range(64))
+
+    @unittest.skipUnless(SIMULATED, "needs two GPUs")
+    def test_cuda_is_the_ranks_own_gpu(self):
+        with mock.patch.dict(os.environ, LOCAL_RANK="1"):
+            self.assertEqual(next(iter(self.loader))[0].device, "cuda:1")
+
+    @unittest.skipIf(SIMULATED or not importlib.util.find_spec("torch"), "needs PyTorch on a GPU")
+    def test_a_prefetcher_on_a_side_stream(self):
+        import torch
+
+        side, main, copies = torch.cuda.Stream(), torch.cuda.Stream(), []
+        for batch in self.loader:
+            with torch.cuda.stream(side):
+                tensors = [torch.from_dlpack(column) for column in batch]
+            main.wait_stream(side)
+            with torch.cuda.stream(main):
+                torch.cuda._sleep(20_000_000)
+                copies.append([tensor.clone() for tensor in tensors])
+        torch.cuda.synchronize()
+        images, labels = (torch.cat(column).cpu() for column in zip(*copies, strict=True))
+        np.testing.assert_array_equal(images, PIXELS)
+        np.testing.assert_array_equal(labels, range(64))
 
     @unittest.skipIf(SIMULATED or not importlib.util.find_spec("torch"), "needs PyTorch on a GPU")
     def test_pytorch_on_a_lagging_stream(self):

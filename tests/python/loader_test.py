@@ -92,7 +92,7 @@ def test_a_state_gives_the_rest_of_its_epoch(folder, taken):
     resumed = small(shutil.copytree(folder, folder.with_name("moved")), augment=True, workers=3)
     content(resumed)
     resumed.load_state_dict(json.loads(json.dumps(whole.state_dict())))
-    resumed.set_epoch(resumed.epoch)
+    resumed.set_epoch(1)
     assert resumed.state_dict() == whole.state_dict()
     assert [content(resumed), content(resumed)] == [epochs[1][taken:], epochs[2]]
 
@@ -129,7 +129,7 @@ def test_shards_have_each_row_once(folder, monkeypatch):
     monkeypatch.setenv("RANK", "2")
     monkeypatch.setenv("WORLD_SIZE", "3")
     parts = [row for shard in ((0, 3), "1/3", "auto") for row in rows(small(folder, shard=shard))]
-    assert sorted(parts) == sorted(rows(small(folder)))
+    assert sorted(parts) == sorted(rows(small(folder, shard=(0, 1))))
 
 
 def test_tensors_outlive_their_loader_and_its_threads(folder):
@@ -142,6 +142,21 @@ def test_tensors_outlive_their_loader_and_its_threads(folder):
     del loader
     assert len(os.listdir("/proc/self/task")) <= before + 2  # those that ended the others
     assert content(arrays) == expected
+
+
+def test_kept_labels_do_not_keep_their_images(folder):
+    labels, addresses = [], set()
+    for images, batch_labels in small(folder, batch_size=1, workers=1):
+        labels.append(np.from_dlpack(batch_labels))
+        addresses.add(images.numpy().ctypes.data)
+    assert len(addresses) < 10 and sorted(np.concatenate(labels)) == [0] * 10 + [1] * 10 + [2] * 10
+
+
+def test_a_tilde_is_the_home_folder(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder.parent))
+    monkeypatch.chdir(folder)
+    assert small(f"~/{folder.name}", cache="~/cache").rows == 30
+    assert (folder.parent / "cache").is_dir()
 
 
 def test_threads_can_share_a_loop(folder):
@@ -179,6 +194,13 @@ def test_a_bad_file_is_raised_at_its_place_or_logged(folder, caplog):
     [
         ({"batch_size": 0}, ValueError, "batch_size"),
         ({"batch_size": 1.5}, TypeError, "batch_size"),
+        ({"size": True}, TypeError, "size"),
+        ({"normalize": ([0.5] * 3, [0.2] * 3)}, TypeError, "normalize"),
+        ({"augment": print}, TypeError, "augment"),
+        ({"shuffle": "no"}, TypeError, "shuffle"),
+        ({"drop_last": 2}, TypeError, "drop_last"),
+        ({"classes": {"a", "b"}}, TypeError, "classes"),
+        ({"split": "all"}, ValueError, "'all'"),
         ({"size": 10**9}, ValueError, "size"),
         ({"seed": -1}, ValueError, "seed"),
         ({"workers": 0}, ValueError, "workers"),

@@ -9,7 +9,7 @@ python_test_env = {'PYTHONPATH': python_path, 'PENSTOCK_FEED': feed.full_path(),
 test(
   'python',
   pytest,
-  args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', files('loader_test.py', 'process_test.py', 'stubs_test.py')],
+  args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', files('epochs_test.py', 'labels_test.py', 'loader_test.py', 'process_test.py', 'stubs_test.py')],
   env: python_test_env,
   kwargs: python_test,
 )

@@ -108,6 +108,23 @@ def test_a_second_ctrl_c_leaves_a_call_that_never_ends(folder):
     assert result.returncode == 0 and "KeyboardInterrupt" in result.stderr
 
 
+def test_a_child_forked_at_any_moment_can_use_the_cache(folder, tmp_path):
+    code = f"""
+        import warnings
+        warnings.simplefilter("ignore", DeprecationWarning)
+        def rows(size):
+            loader = Loader(folder, size=size, workers=2, cache={str(tmp_path / "cache")!r})
+            return sum(len(labels) for _, labels in loader)
+        sizes = iter(range(4, 10**6))
+        threading.Thread(target=lambda: [rows(size) for size in sizes], daemon=True).start()
+        for _ in range(30):
+            if os.fork() == 0:
+                os._exit(rows(next(sizes) - 1))
+            assert os.waitstatus_to_exitcode(os.wait()[1]) == 30
+    """
+    assert outcome(folder, code) == (0, "", "")
+
+
 def test_a_forked_child_gets_errors_and_can_start_afresh(folder, tmp_path):
     code = f"""
         import warnings

@@ -10,13 +10,13 @@ CacheLookupOp::CacheLookupOp(Shared<Source> source, RowStore store, Prepare prep
       prepare_(std::move(prepare)),
       misses_(size()),
       written_(size()) {
-  writer_.watch(to_write_);
+  writer_.watch(hurry_, to_write_);  // in this order, since failing the queue releases flush()
   writer_.spawn("cache writer", [this] { write(); });
 }
 
 CacheLookupOp::~CacheLookupOp() {
   to_write_.close();
-  closing_.set();
+  hurry_.set();
   try {
     writer_.join();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the rows were right, and only miss again
@@ -66,22 +66,41 @@ void CacheLookupOp::settle(std::uint64_t id) const {
 
 void CacheLookupOp::put(std::span<const Ticket> tickets) const {
   std::vector<Store::Entry> entries;
-  for (const Ticket& ticket : tickets) entries.push_back({ticket->id, ticket->entry.bytes()});
-  if (!full_ && !store_.store().put(entries)) full_ = true;
-  for (const Ticket& ticket : tickets) settle(ticket->id);
+  for (const Ticket& ticket : tickets) {
+    if (ticket) entries.push_back({ticket->id, ticket->entry.bytes()});
+  }
+  if (!full_ && !entries.empty() && !store_.store().put(entries)) full_ = true;
+  for (const Store::Entry& entry : entries) settle(entry.number);
+}
+
+void CacheLookupOp::flush() const {
+  if (const std::lock_guard lock(mutex_); pending_.empty()) return;
+  const auto written = std::make_shared<WaitPost>();
+  (void)to_write_.push(Ticket(nullptr, [written](Pending*) { written->set(); }));
+  hurry_.set();
+  (void)written->wait();
+  (void)hurry_.wait(std::chrono::seconds(0));  // it throws the writer's error
 }
 
 // All that has gathered goes in one commit, or one round trip.
 void CacheLookupOp::write() {
-  for (std::vector<Ticket> tickets;
-       to_write_.pop_many(std::back_inserter(tickets), Store::most_entries).count != 0;
-       tickets.clear()) {
-    const std::size_t fitting = std::clamp<std::size_t>(
-        Store::most_bytes / tickets.back()->entry.bytes().size(), 1, Store::most_entries);
-    if (fitting != to_write_.capacity()) to_write_.set_capacity(fitting);
-    put(tickets);
-    if (tickets.size() < fitting / 2 && to_write_.size() < fitting / 2)
-      (void)closing_.wait(Store::time_to_gather);
+  std::vector<Ticket> tickets;
+  try {
+    while (to_write_.pop_many(std::back_inserter(tickets), Store::most_entries).count != 0) {
+      if (tickets.back()) {
+        const std::size_t fitting = std::clamp<std::size_t>(
+            Store::most_bytes / tickets.back()->entry.bytes().size(), 1, Store::most_entries);
+        if (fitting != to_write_.capacity()) to_write_.set_capacity(fitting);
+      }
+      put(tickets);
+      const std::size_t few = to_write_.capacity() / 2;
+      const bool is_trickle = tickets.size() < few && to_write_.size() < few;
+      tickets.clear();
+      if (is_trickle && !to_write_.is_closed()) (void)hurry_.wait(Store::time_to_gather);
+      hurry_.clear();
+    }
+  } catch (...) {
+    writer_.fail(std::current_exception());  // before the tickets go, so that flush() sees it
   }
 }
 

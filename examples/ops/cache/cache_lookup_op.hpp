@@ -2,6 +2,7 @@
 //
 // A row that is missing or damaged there is loaded again. When the store is full it stops storing
 // and goes on. A thread of its own writes to a slow store, and finishes before it is destroyed.
+// If that fails, later loads and flush() throw its error.
 #pragma once
 
 #include <atomic>
@@ -31,7 +32,8 @@ class CacheLookupOp final : public Op, public Source {
   std::string name_of(std::uint64_t id) const override { return source_->name_of(id); }
   void load(std::uint64_t id, TensorRow& row) const override;
   void load_ready(std::span<TensorRow> rows) const override { store_.get(rows); }
-  std::size_t best_run() const override { return 16; }
+  std::size_t best_run() const override { return store_.best_run(); }
+  void flush() const override;
 
   /// For a consumer to call with the rows it is given: how many of them were misses. A row that two
   /// epochs wanted at once thus counts as a miss in the earlier.
@@ -61,8 +63,9 @@ class CacheLookupOp final : public Op, public Source {
   mutable std::map<std::uint64_t, Ticket> pending_;
   mutable std::vector<bool> written_;
 
+  // A null ticket is flush()'s, and tells it as it is destroyed.
   mutable Queue<Ticket> to_write_{4, Store::most_entries};
-  WaitPost closing_;
+  mutable WaitPost hurry_;  // the writer is to gather no longer
   TaskGroup writer_;
 };
 

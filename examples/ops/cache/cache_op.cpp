@@ -1,5 +1,6 @@
 #include "ops/cache/cache_op.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <nlohmann/json.hpp>
 #include <penstock/connector.hpp>
@@ -36,7 +37,8 @@ std::runtime_error CacheOp::too_small() const {
 
 // Enough rows to make a hand-over between threads cheap.
 std::vector<TensorRow> CacheOp::read_run(Stream& stream, bool& has_ended) {
-  constexpr std::size_t most_rows = 16, most_bytes = 64 * std::size_t{1024};
+  constexpr std::size_t most_bytes = 64 * std::size_t{1024};
+  const std::size_t most_rows = store_.best_run();
   std::vector<TensorRow> run;
   for (std::size_t bytes = 0; !has_ended && run.size() < most_rows && bytes < most_bytes;) {
     TensorRow row;
@@ -54,15 +56,19 @@ std::vector<TensorRow> CacheOp::read_run(Stream& stream, bool& has_ended) {
 // A reader numbers runs of rows, workers prepare them, and this thread stores them in order.
 void CacheOp::build(Stream& stream, const Prepare& prepare, std::size_t workers,
                     const std::stop_token& stop) {
-  Connector<std::vector<Tensor>> prepared(workers, 1, 8, Deal::on_demand);
+  constexpr std::size_t runs_ahead = 8;
+  Connector<std::vector<Tensor>> prepared(workers, 1, runs_ahead, Deal::on_demand);
+  // It has an item for each run under way, and so limits their bytes.
+  Queue<bool> under_way(workers + 1, workers * runs_ahead);
   Queue<std::pair<std::uint64_t, std::vector<TensorRow>>, Sharing::spmc> read(2 * workers);
   TaskGroup tasks;
-  tasks.watch(read, prepared);
+  tasks.watch(read, prepared, under_way);
   const std::stop_callback on_stop(stop, [&] { tasks.cancel(); });
 
   tasks.spawn("cache reader", [&] {
     std::uint64_t number = 0;
     for (bool has_ended = false; !has_ended;) {
+      if (under_way.push(true) != Status::ok) return;
       if (read.emplace(number++, read_run(stream, has_ended)) != Status::ok) return;
     }
     read.close();
@@ -89,15 +95,23 @@ void CacheOp::build(Stream& stream, const Prepare& prepare, std::size_t workers,
   const Wait patience =
       store_.store().is_slow() ? Store::time_to_gather : std::chrono::milliseconds(0);
   std::uint64_t number = 0;
+  std::size_t largest_run = 1;
   while (auto run = prepared.pop(0)) {
     std::deque<Tensor> ready;
     std::vector<Store::Entry> entries;
     std::size_t bytes = 0;
     for (const Wait gathering = patience.started(); run; run = prepared.pop(0, gathering)) {
+      std::size_t run_bytes = 0;
       for (Tensor& entry : *run) {
         entries.push_back({number++, ready.emplace_back(std::move(entry)).bytes()});
-        bytes += entries.back().bytes.size();
+        run_bytes += entries.back().bytes.size();
       }
+      bytes += run_bytes;
+      largest_run = std::max(largest_run, run_bytes);
+      const std::size_t fitting =
+          std::clamp(8 * Store::most_bytes / largest_run, workers + 1, under_way.max_capacity());
+      if (fitting != under_way.capacity()) under_way.set_capacity(fitting);
+      (void)under_way.try_pop();
       if (entries.size() >= Store::most_entries || bytes >= Store::most_bytes) break;
     }
     if (!store_.store().put(entries)) throw too_small();

@@ -30,7 +30,7 @@ class CacheOp final : public Op, public Source {
   std::string name_of(std::uint64_t id) const override { return names_.at(id); }
   void load(std::uint64_t id, TensorRow& row) const override;
   void load_ready(std::span<TensorRow> rows) const override { store_.get(rows); }
-  std::size_t best_run() const override { return 16; }
+  std::size_t best_run() const override { return store_.best_run(); }
 
   /// False if the rows were there already.
   bool has_built() const noexcept { return has_built_; }

@@ -8,6 +8,7 @@
 #include "ops/cache/disk_store.hpp"
 #include "ops/cache/memory_store.hpp"
 #include "ops/cache/valkey_store.hpp"
+#include "ops/files.hpp"
 #include "ops/text.hpp"
 
 namespace penstock::ops {
@@ -16,7 +17,7 @@ namespace {
 bool is_server(const CachePlace& place) { return place.where.contains("://"); }
 
 void require_lasting(const CachePlace& place) {
-  if (place.where == "memory")
+  if (!place.is_lasting())
     throw std::invalid_argument("a cache in memory ends with its run; name a folder or a server");
 }
 
@@ -24,12 +25,12 @@ RowStore connect(const CachePlace& place, CacheKey key) {
   if (place.where.empty())
     throw std::invalid_argument(
         "the cache's place is empty; give memory, a folder or valkey://HOST:PORT");
-  if (place.where == "memory")
+  if (!place.is_lasting())
     return {memory_store(place.budget.value_or(CachePlace::default_memory)), key};
-  if (!is_server(place))
-    return {disk_store(place.where, key,
-                       place.budget.value_or(std::numeric_limits<std::uint64_t>::max())),
-            key};
+  if (const auto folder = place.folder())
+    return {
+        disk_store(*folder, key, place.budget.value_or(std::numeric_limits<std::uint64_t>::max())),
+        key};
   if (place.budget)
     throw std::invalid_argument("a Valkey cache's size is set on its server, as maxmemory");
   return {valkey_store(place.where, key), key};
@@ -65,11 +66,27 @@ RowStore CachePlace::open(CacheKey key, const std::string& description) const {
   return rows;
 }
 
+std::optional<std::filesystem::path> CachePlace::folder() const {
+  if (!is_lasting() || is_server(*this)) return std::nullopt;
+  return expand_home(where);
+}
+
+std::optional<RowStore> CachePlace::find(CacheKey key) const {
+  if (const auto path = folder()) {
+    if (std::error_code ignored; !std::filesystem::exists(*path / key.label(), ignored))
+      return std::nullopt;
+    return connect(*this, key);
+  }
+  RowStore rows = connect(*this, key);
+  if (!rows.get_text(RowStore::description)) return std::nullopt;
+  return rows;
+}
+
 std::vector<CacheListing> CachePlace::list() const {
   require_lasting(*this);
   std::vector<CacheListing> caches;
   for (const auto& [key, bytes] :
-       is_server(*this) ? list_valkey_caches(where) : list_disk_caches(where))
+       is_server(*this) ? list_valkey_caches(where) : list_disk_caches(*folder()))
     caches.push_back({key, bytes, description_of(*this, key)});
   std::ranges::sort(caches, {}, [](const CacheListing& cache) { return cache.key.hash; });
   return caches;
@@ -77,8 +94,14 @@ std::vector<CacheListing> CachePlace::list() const {
 
 void CachePlace::remove(CacheKey key) const {
   require_lasting(*this);
-  if (!(is_server(*this) ? remove_valkey_cache(where, key) : remove_disk_cache(where, key)))
-    throw std::invalid_argument("there is no cache " + key.hex() + " in " + where);
+  if (!(is_server(*this) ? remove_valkey_cache(where, key) : remove_disk_cache(*folder(), key)))
+    throw std::invalid_argument("there is no cache " + key.hex() + " in " +
+                                without_password(where));
+  if (is_server(*this)) {
+    if (list_valkey_caches(where).empty()) remove_valkey_stamps(where);
+  } else if (list_disk_caches(*folder()).empty()) {
+    std::filesystem::remove_all(*folder() / stamps_label);
+  }
 }
 
 }  // namespace penstock::ops

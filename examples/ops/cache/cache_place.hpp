@@ -1,6 +1,7 @@
 // CachePlace: where caches are kept, as a user names it: "memory", a folder, or valkey://HOST:PORT.
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,9 +26,18 @@ struct CachePlace {
   /// Opens or creates the cache with this key. `description` is for list().
   RowStore open(CacheKey key, const std::string& description) const;
 
+  /// Whether its caches last beyond one run.
+  bool is_lasting() const { return where != "memory"; }
+
+  /// Nothing if it is not a folder.
+  std::optional<std::filesystem::path> folder() const;
+
+  /// Opens the cache with this key, and creates none.
+  std::optional<RowStore> find(CacheKey key) const;
+
   std::vector<CacheListing> list() const;
 
-  /// Throws if there is no such cache.
+  /// Throws if there is no such cache. The stamps go with the last one.
   void remove(CacheKey key) const;
 
   std::string where = "memory";

@@ -1,11 +1,13 @@
-// Checks of an LMDB file's own pages. LMDB trusts them, so a damaged one can crash or hang it.
+// An LMDB file's own pages. LMDB trusts them, so a damaged one can crash or hang it. Nor can LMDB
+// 0.9 and 1.0 read each other's files.
 //
-// They know LMDB's data format 1 on a 64-bit machine, with one plain table whose keys are
-// big-endian 64-bit numbers. Each throws IndexDamage.
+// This knows both data formats on a 64-bit machine, with one plain table whose keys are big-endian
+// 64-bit numbers. Each call throws IndexDamage.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <stdexcept>
 
@@ -16,36 +18,24 @@ class IndexDamage : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The two first pages of a file, which say where its trees begin.
-class LmdbHeads {
- public:
-  /// Checks what LMDB relies on as it opens the file, which may be empty.
-  explicit LmdbHeads(int file);
+enum class LmdbFormat : std::uint32_t { of_0_9 = 1, of_1_0 = 3 };
 
-  /// Checks every page of the table and of the free list, but not the pages of large values. The
-  /// heads must have been read with no commit under way, in a read transaction that still lasts.
-  void check_trees(std::uint64_t transaction) const;
+/// The format that the file says it has, or `otherwise`.
+LmdbFormat lmdb_format_of(int file, LmdbFormat otherwise);
 
-  struct Tree {
-    std::uint32_t page_size;  // in the free list's
-    std::uint16_t flags, depth;
-    std::uint64_t counts[4], root;
-  };
-  struct Head {
-    std::uint64_t page_header[2];
-    std::uint32_t magic, version;
-    std::uint64_t address, map_size;
-    Tree free_list, table;
-    std::uint64_t last_page, transaction;
-  };
-
- private:
-  int file_;
-  Head heads_[2]{};
+/// Where a value lies in the file.
+struct LmdbValue {
+  std::uint64_t number, offset;
+  std::size_t size;
 };
+
+/// Checks every page of the table and of the free list, but not the pages of large values, and
+/// gives the values in order. No commit may be under way. The file may be empty.
+void check_lmdb_index(int file, LmdbFormat format,
+                      const std::function<void(LmdbValue)>& found = {});
 
 /// For a value that LMDB has just found, before it is replaced or deleted: that is when LMDB
 /// believes what a large value's own first page says of its length.
-void check_lmdb_value(std::span<const std::byte> value);
+void check_lmdb_value(std::span<const std::byte> value, LmdbFormat format);
 
 }  // namespace penstock::ops

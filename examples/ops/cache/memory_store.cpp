@@ -45,11 +45,8 @@ class MemoryStore final : public Store {
         found(i, {memory_ + place->offset, place->size}, nullptr);
         continue;
       }
-      const auto buffer =
-          std::make_shared<Tensor>(DataType::uint8, Shape{static_cast<std::int64_t>(place->size)});
-      const ssize_t got = ::pread(spill_.number, buffer->mutable_bytes().data(), place->size,
-                                  static_cast<off_t>(place->offset));
-      if (got == std::ssize(buffer->bytes())) found(i, buffer->bytes(), buffer);
+      if (const auto bytes = read_part(spill_.number, place->offset, place->size))
+        found(i, bytes->bytes(), bytes);
     }
   }
 

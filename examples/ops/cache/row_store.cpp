@@ -60,6 +60,18 @@ RowStore::RowStore(std::shared_ptr<Store> store, CacheKey key)
   if (!store_) throw std::invalid_argument("a cache's store is null");
 }
 
+std::size_t RowStore::best_run() const noexcept {
+  constexpr std::size_t fewest = 2,
+                        most = 16;  // a run of 1 would mean that load_ready() is not called
+  const std::size_t largest = largest_->load(std::memory_order_relaxed);
+  return largest == 0 ? fewest : std::clamp(Store::most_bytes / largest, fewest, most);
+}
+
+void RowStore::note_size(std::uint64_t number, std::size_t bytes) const noexcept {
+  if (number < content && bytes > largest_->load(std::memory_order_relaxed))
+    largest_->store(bytes, std::memory_order_relaxed);
+}
+
 std::uint64_t RowStore::checksum(Store::Bytes entry, std::uint64_t number) const noexcept {
   return XXH3_64bits(entry.data() + word, entry.size() - word) ^ mix(key_.hash, number);
 }
@@ -68,6 +80,7 @@ Tensor RowStore::encode(const TensorRow& row) const {
   std::size_t length = 3 * word;
   for (const Tensor& column : row)
     length += (2 + column.shape().rank()) * word + padded(column.bytes().size());
+  note_size(row.id, length);
   Tensor entry(DataType::uint8, {static_cast<Word>(length)});
   std::byte* out = entry.mutable_bytes().data() + word;
   const auto add = [&](auto number) {
@@ -94,8 +107,11 @@ void RowStore::decode(Store::Bytes bytes, const Store::Owner& owner, TensorRow& 
   Store::Bytes rest = bytes;
   const std::uint64_t sum = take_word(rest);
   if (take_word(rest) != bytes.size() || (owner && sum != checksum(bytes, row.id))) return;
+  note_size(row.id, bytes.size());
   for (std::uint64_t columns = take_word(rest); columns != 0; --columns) {
     if (!take_column(rest, owner, row)) return row.clear();
+    // A label must not keep the whole entry in memory once the image has been made smaller.
+    if (owner && row.back().bytes().size() < bytes.size() / 16) row.back().own();
   }
 }
 

@@ -5,6 +5,8 @@
 //   columns    how many; then for each: its type, its rank, its sizes, and its bytes padded to 8
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,12 +19,19 @@ namespace penstock::ops {
 /// The rows of one cache.
 class RowStore {
  public:
-  /// Two numbers that no row has.
-  static constexpr std::uint64_t manifest = ~std::uint64_t{0}, description = manifest - 1;
+  /// Numbers that no row has.
+  static constexpr std::uint64_t manifest = ~std::uint64_t{0};
+  static constexpr std::uint64_t description = manifest - 1;
+  static constexpr std::uint64_t listing = manifest - 2;  ///< of an archive
+  static constexpr std::uint64_t content = manifest - 3;  ///< the hash of the data
 
   RowStore(std::shared_ptr<Store> store, CacheKey key);
 
   Store& store() const noexcept { return *store_; }
+  CacheKey key() const noexcept { return key_; }
+
+  /// How many rows to load at once: more make fewer lookups, but all are then in memory together.
+  std::size_t best_run() const noexcept;
 
   /// The entry for `row`, by its id, as uint8.
   Tensor encode(const TensorRow& row) const;
@@ -37,10 +46,15 @@ class RowStore {
   std::optional<std::string> get_text(std::uint64_t number) const;
 
  private:
+  void note_size(std::uint64_t number, std::size_t bytes) const noexcept;
   std::uint64_t checksum(Store::Bytes entry, std::uint64_t number) const noexcept;
 
   std::shared_ptr<Store> store_;
   CacheKey key_;
+
+  // The size of the largest row so far, or 0. Copies share it.
+  std::shared_ptr<std::atomic<std::size_t>> largest_ =
+      std::make_shared<std::atomic<std::size_t>>(0);
 };
 
 }  // namespace penstock::ops

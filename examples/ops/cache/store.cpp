@@ -14,7 +14,14 @@ CacheKey CacheKey::parse(std::string_view hex) {
   return *key;
 }
 
-std::string CacheKey::label() const { return std::string(cache_label_prefix) + hex(); }
+std::string CacheKey::label() const {
+  return is_stamp ? formatted("{}/{}", stamps_label, hex())
+                  : formatted("{}{}", cache_label_prefix, hex());
+}
+
+bool is_cache_folder(std::string_view name) noexcept {
+  return name.starts_with(cache_label_prefix) || name == stamps_label || name == cache_marker;
+}
 
 std::optional<CacheKey> CacheKey::from_label(std::string_view label) {
   if (!label.starts_with(cache_label_prefix)) return std::nullopt;

@@ -46,12 +46,13 @@ class Store {
   /// Calls `found` for each of `numbers` that it has.
   virtual void get(std::span<const std::uint64_t> numbers, const Found& found) = 0;
 
-  /// False if it is full. Some of them may have been stored even so.
+  /// False if it is full or read-only. Some of them may have been stored even so.
   virtual bool put(std::span<const Entry> entries) = 0;
 
   /// Whether put() waits for a disk or a network, and so is best given many entries at once.
   virtual bool is_slow() const { return true; }
 
+  /// No run may be using the entry's bytes, unless its number is one that no row has.
   virtual void erase(std::uint64_t number) = 0;
 
   /// Sleeps until no other user of these entries holds the lock. Throws Cancelled on `stop`.
@@ -66,16 +67,25 @@ struct CacheKey {
   /// Throws std::invalid_argument unless it is 16 hexadecimal digits.
   static CacheKey parse(std::string_view hex);
 
-  /// With the format's version, such as "penstock-v1-0123456789abcdef".
+  /// With the format's version, such as "penstock-v1-0123456789abcdef". A stamp's is under
+  /// stamps_label.
   std::string label() const;
   static std::optional<CacheKey> from_label(std::string_view label);
 
   std::string hex() const;
 
   std::uint64_t hash = 0;
+  bool is_stamp = false;  ///< it names no rows, but the hash of the content of some files
 };
 
 inline constexpr std::string_view cache_label_prefix = "penstock-v1-";
+inline constexpr std::string_view stamps_label = "penstock-stamps";
+
+/// An empty folder that marks the one around it as a place for caches.
+inline constexpr std::string_view cache_marker = "penstock-cache";
+
+/// Whether Penstock gives this name to folders of its own.
+bool is_cache_folder(std::string_view name) noexcept;
 
 struct CacheSize {
   CacheKey key;

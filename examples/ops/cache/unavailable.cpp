@@ -31,6 +31,7 @@ std::shared_ptr<Store> valkey_store(const std::string& /*url*/, CacheKey /*key*/
   throw unavailable();
 }
 std::vector<CacheSize> list_valkey_caches(const std::string& /*url*/) { throw unavailable(); }
+void remove_valkey_stamps(const std::string& /*url*/) { throw unavailable(); }
 bool remove_valkey_cache(const std::string& /*url*/, CacheKey /*key*/) { throw unavailable(); }
 
 }  // namespace penstock::ops

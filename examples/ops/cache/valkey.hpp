@@ -19,25 +19,26 @@ class Valkey {
   using Command = std::vector<std::string_view>;
   using Reply = std::unique_ptr<redisReply, decltype(&freeReplyObject)>;
 
-  /// Connects to "valkey://HOST[:PORT]". Throws if it cannot.
-  explicit Valkey(std::string url);
+  /// Connects to "valkey://[[USER]:PASSWORD@]HOST[:PORT]". Throws if it cannot.
+  explicit Valkey(const std::string& url);
 
   /// Sends them all, then hands over each reply. Throws if the server is lost or silent, or answers
-  /// with an error other than being out of memory.
+  /// with an error.
   void run(std::span<const Command> commands, const std::function<void(std::size_t, Reply)>& take);
   Reply run(const Command& command);
 
-  static bool is_out_of_memory(const redisReply& reply) noexcept;
-
+  /// Without the password.
   const std::string& url() const noexcept { return url_; }
 
  private:
   using Connection = std::unique_ptr<redisContext, decltype(&redisFree)>;
 
   Connection connection();
+  void log_in(redisContext& server) const;
+  Reply next_reply(redisContext& server) const;
   std::runtime_error failure(const std::string& cause) const;
 
-  std::string url_, host_;
+  std::string url_, host_, user_, password_;
   int port_ = 6379;
   std::mutex mutex_;
   std::vector<Connection> idle_;

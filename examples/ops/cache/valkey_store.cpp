@@ -27,8 +27,6 @@ class Lease {
         length_(std::to_string(length.count())) {
     for (;;) {
       const Reply taken = server.run({"SET", key_, holder_, "NX", "PX", length_});
-      if (Valkey::is_out_of_memory(*taken))
-        throw std::runtime_error("the cache " + server.url() + " is full");
       if (taken->type != REDIS_REPLY_NIL) break;
       server.run({"BLPOP", bell_, stop.stop_possible() ? "0.1" : "1"});
       if (stop.stop_requested()) throw Cancelled();
@@ -88,11 +86,8 @@ class ValkeyStore final : public Store {
                      keys[i] = key_of(number),
                      {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
     }
-    bool fits = true;
-    server_.run(commands, [&](std::size_t, const Reply& reply) {
-      fits = fits && !Valkey::is_out_of_memory(*reply);
-    });
-    return fits;
+    server_.run(commands, [](std::size_t, const Reply&) {});
+    return true;
   }
 
   void erase(std::uint64_t number) override { server_.run({"UNLINK", key_of(number)}); }
@@ -121,7 +116,7 @@ void for_each_entry(const std::string& url, const std::string& labels, std::stri
   do {
     const Reply page = server.run({"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"});
     if (page->elements != 2)
-      throw std::runtime_error("the cache " + url + " does not answer as Valkey does");
+      throw std::runtime_error("the cache " + server.url() + " does not answer as Valkey does");
     cursor = page->element[0]->str;
     std::vector<Command> commands;
     for (const redisReply* const key :
@@ -151,6 +146,11 @@ std::vector<CacheSize> list_valkey_caches(const std::string& url) {
   caches.reserve(sizes.size());
   for (const auto& [hash, bytes] : sizes) caches.push_back({{hash}, bytes});
   return caches;
+}
+
+void remove_valkey_stamps(const std::string& url) {
+  for_each_entry(url, formatted("{}/*", stamps_label), "UNLINK",
+                 [](std::string_view, long long) {});
 }
 
 bool remove_valkey_cache(const std::string& url, CacheKey key) {

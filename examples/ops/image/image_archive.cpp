@@ -1,9 +1,11 @@
 #include "ops/image/image_archive.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "ops/image/formats.hpp"
+#include "ops/image/layout.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -18,7 +20,7 @@ std::string path_in(const std::string& name) { return name.substr(0, name.find('
 std::uint64_t follow_links(const Source& source, const Files& files, std::uint64_t file) {
   for (int hops = 0; hops < 40; ++hops) {
     const std::string name = source.name_of(file);
-    if (name.find('\0') == std::string::npos) return file;
+    if (!name.contains('\0')) return file;
     const auto target = files.find(name.substr(name.find('\0') + 1));
     if (target == files.end()) break;
     file = target->second;
@@ -26,53 +28,145 @@ std::uint64_t follow_links(const Source& source, const Files& files, std::uint64
   return nowhere;
 }
 
-// How much of every path is folders that hold the whole data set.
-std::size_t wrapper_length(const Files& files) {
-  const std::string& first = files.begin()->first;
-  const std::string& last = files.rbegin()->first;
-  const auto common =
-      static_cast<std::size_t>(std::ranges::mismatch(first, last).in1 - first.begin());
-  return first.substr(0, common).rfind('/') + 1;
+// The entries of a map whose paths begin with `prefix`.
+template <class Map>
+auto under(const Map& paths, const std::string& prefix) {
+  return std::ranges::subrange(paths.lower_bound(prefix), paths.end()) |
+         std::views::take_while(
+             [prefix](const auto& entry) { return entry.first.starts_with(prefix); });
 }
+
+// The archive as it would be unpacked.
+class ArchiveTree final : public FolderTree {
+ public:
+  struct Image {
+    std::uint64_t file, content;
+    bool is_through_link = false;  // to a folder
+  };
+
+  ArchiveTree(std::filesystem::path path, const Source& source, const ArchiveListing& listing)
+      : path_(std::move(path)) {
+    Files files;
+    for (std::uint64_t file = 0; file < source.size(); ++file)
+      files[path_in(source.name_of(file))] = file;
+    const auto add_image = [&](const std::string& name, std::uint64_t file, bool is_through_link) {
+      const std::uint64_t content = follow_links(source, files, file);
+      const bool is_named_as_one = judge_name(name.substr(name.rfind('/') + 1)) == NameSays::image;
+      if (TarStream::is_passed_over(name) || (content == nowhere && !is_named_as_one)) return;
+      images[name] = {file, content, is_through_link};
+      add_folder(name.substr(0, name.rfind('/') + 1)).has_images = true;
+    };
+    add_folder("");
+    for (const std::string& folder : listing.folders) add_folder(folder);
+    for (const auto& [name, file] : files) add_image(name, file, false);
+
+    label_files = listing.label_files;
+    for (const auto& [name, target] : listing.links) {
+      if (const auto label = listing.label_files.find(target); label != listing.label_files.end())
+        label_files[name] = label->second;
+      if (target.empty() || name.starts_with(target + '/')) continue;  // it leads back
+      if (folders_.contains(target + '/')) {
+        add_folder(name + '/');
+        for (const auto& [inner, file] : under(files, target + '/'))
+          add_image(name + inner.substr(target.size()), file, true);
+      } else if (!files.contains(target) && !listing.other_files.contains(target) &&
+                 !TarStream::is_passed_over(name) && !TarStream::is_passed_over(target)) {
+        broken_links.push_back(name);
+      }
+    }
+  }
+
+  Contents contents(const std::string& folder, Extent /*extent*/) const override {
+    return folders_.at(folder);
+  }
+  std::filesystem::path path() const override { return path_; }
+  bool has(const std::string& folder) const { return folders_.contains(folder); }
+
+  // The folder that was packed, if the archive has just one at its top.
+  std::string packed_folder() const {
+    const Contents& top = folders_.at("");
+    return top.folders.size() == 1 && !top.has_images ? top.folders[0] + '/' : "";
+  }
+
+  std::map<std::string, Image> images;
+  LabelFiles label_files;
+  std::vector<std::string> broken_links;
+
+ private:
+  Contents& add_folder(const std::string& folder) {
+    const auto [place, is_new] = folders_.try_emplace(folder == "/" ? "" : folder);
+    if (is_new && !place->first.empty()) {
+      const std::string name = folder.substr(0, folder.size() - 1);
+      const std::size_t start = name.rfind('/') + 1;
+      add_folder(name.substr(0, start)).add_folder(name.substr(start));
+    }
+    return place->second;
+  }
+
+  std::filesystem::path path_;
+  std::map<std::string, Contents> folders_;
+};
 
 }  // namespace
 
-ImageArchive::ImageArchive(std::filesystem::path path, Shared<Source> files, Classes classes)
-    : path_(std::move(path)), files_(std::move(files)), classes_(std::move(classes)) {
-  Files by_path;
-  for (std::uint64_t file = 0; file < files_->size(); ++file)
-    by_path[path_in(files_->name_of(file))] = file;
-  std::erase_if(by_path, [&](const auto& entry) {
-    const auto& [name, file] = entry;
-    if (follow_links(*files_, by_path, file) != nowhere ||
-        judge_name(name.substr(name.rfind('/') + 1)) == NameSays::image)
-      return false;
-    notices_.push_back((path_ / name).string() +
+ImageArchive::ImageArchive(std::filesystem::path path, Shared<Source> files, const Classes& classes,
+                           std::optional<Split> split, const ArchiveListing& listing)
+    : path_(std::move(path)), files_(std::move(files)) {
+  const ArchiveTree tree(path_, *files_, listing);
+  if (tree.images.empty()) throw DataError(path_, "there are no images in this archive");
+  // The packed folder may itself be the class or the split that was asked for.
+  const std::string packed = tree.packed_folder();
+  const std::string packed_name = packed.substr(0, packed.size() - 1);
+  const bool is_asked_for =
+      classes.contains(packed_name) || (split && split == split_named(packed_name));
+  Layout layout = Layout::of(tree, classes, split, is_asked_for ? "" : packed);
+  classes_ = std::move(layout.classes);
+  notices_ = std::move(layout.notices);
+  if (layout.is_split) split_folder_ = layout.top;
+  for (const std::string& link : tree.broken_links) {
+    // Left out, a class that was packed as a link would change the others' labels.
+    if (classes.empty() && link.starts_with(layout.top) &&
+        !link.substr(layout.top.size()).contains('/'))
+      throw DataError(path_ / link, "the link's target is not in the archive");
+    notices_.push_back((path_ / link).string() +
                        ": this link leads to no image file, and is left out");
-    return true;
-  });
-  if (by_path.empty()) throw DataError(path_, "there are no images in this archive");
+  }
 
-  const std::size_t start = wrapper_length(by_path);
-  const auto class_of = [start](const std::string& name) {
-    const std::size_t end = name.find('/', start);
-    return end == std::string::npos ? std::string() : name.substr(start, end - start);
+  std::vector<const std::string*> paths;
+  std::vector<std::int64_t> labels;
+  const auto add_class = [&](const std::string& folder, std::int64_t label) {
+    // As in a folder, a link adds no file to a class that has it already.
+    std::set<std::uint64_t> linked;
+    const std::size_t before = members_.size();
+    for (const auto& [name, image] : under(tree.images, folder)) {
+      if (image.is_through_link &&
+          (files_->name_of(image.file).starts_with(folder) || !linked.insert(image.file).second))
+        continue;
+      members_.push_back({image.file, image.content, label});
+      paths.push_back(&name);
+      labels.push_back(label);
+    }
+    if (members_.size() == before)
+      notices_.push_back((path_ / folder).parent_path().string() + ": this class has no images");
   };
-  std::set<std::string> found;
-  for (const auto& [name, file] : by_path) found.insert(class_of(name));
-  for (const auto& [name, label] : classes_) {
-    if (!found.contains(name)) throw DataError(path_, "it has no class " + name);
+  for (const std::string& name : layout.folders) {
+    if (!tree.has(layout.top + name + '/')) throw DataError(path_, "it has no class " + name);
+    add_class(layout.top + name + '/', classes_.at(name));
   }
-  if (classes_.empty()) {
-    if (found.size() > 1 && found.erase("") != 0)
-      notices_.push_back(path_.string() + ": the images in no class's folder are left out");
-    for (const std::string& name : found) classes_.emplace(name, std::ssize(classes_));
+  if (layout.folders.empty()) {
+    add_class(layout.top, 0);
+  } else if (classes.empty() && tree.contents(layout.top, FolderTree::Extent::whole).has_images) {
+    notices_.push_back(path_.string() + ": the images in no class's folder are left out");
   }
-  for (const auto& [name, file] : by_path) {
-    if (const auto its = classes_.find(class_of(name)); its != classes_.end())
-      members_.push_back({file, follow_links(*files_, by_path, file), its->second});
+  if (members_.empty()) throw DataError(path_ / layout.top, "there are no images in this archive");
+
+  const auto path_of = [&](std::size_t id) { return *paths[id]; };
+  if (auto numbered = classes.empty() ? read_label_files(tree.label_files, path_, path_of, labels)
+                                      : std::nullopt) {
+    classes_ = *std::move(numbered);
+    for (std::size_t id = 0; id < members_.size(); ++id) members_[id].label = labels[id];
   }
-  std::ranges::sort(members_, {}, &Member::file);
+  std::ranges::stable_sort(members_, {}, &Member::file);
 }
 
 std::string ImageArchive::name_of(std::uint64_t id) const {

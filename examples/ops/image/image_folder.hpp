@@ -1,17 +1,19 @@
 // ImageFolder: the image files under a folder. A row is a file's bytes and an int64 label.
 //
-// Each subfolder is a class, labelled in the order of their names, and is searched to any depth.
-// If none has an image, the folder itself is the one class. Hidden files and folders, and what is
-// no image, are left out. Links are followed, but into no folder twice.
+// layout.hpp says which folders are classes. Each is searched to any depth. Hidden files and
+// folders, and what is no image, are left out. Links are followed, but into no folder twice. Label
+// files, if there are any, give the labels instead.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "ops/image/classes.hpp"
 #include "ops/source.hpp"
+#include "ops/split.hpp"
 
 namespace penstock::ops {
 
@@ -19,7 +21,8 @@ class ImageFolder final : public Source {
  public:
   /// With `classes`, only those subfolders, with those labels. Throws a DataError if a folder
   /// cannot be listed, or there is no image.
-  explicit ImageFolder(const std::filesystem::path& root, Classes classes = {});
+  explicit ImageFolder(const std::filesystem::path& root, const Classes& classes = {},
+                       std::optional<Split> split = std::nullopt);
 
   std::uint64_t size() const override { return labels_.size(); }
   void load(std::uint64_t id, TensorRow& row) const override;

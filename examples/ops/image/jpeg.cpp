@@ -34,18 +34,17 @@ class Jpeg final : public Codec {
     if (jpeg_.data_precision != 8 && jpeg_.data_precision != 12) {
       throw BadRow(formatted("JPEG with {}-bit samples is not supported", jpeg_.data_precision));
     }
+    // There is no flag for it, but only a lossless scan begins past its end: Ss is its predictor.
+    if (jpeg_.Ss != 0 && jpeg_.Se == 0 && !jpeg_.progressive_mode)
+      throw BadRow("lossless JPEG is not supported");
     most_shrink = 8;
-    for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
-      if (!text(marker->data, marker->data_length).starts_with("Exif\0"sv)) continue;
-      orientation = Orientation::from_exif({marker->data, marker->data_length});
-      break;
-    }
-    // The end marker cannot occur inside a scan. A file that lacks only that is still whole.
+    orientation = orientation_in_markers();
+    // The end marker cannot occur inside a scan. A file that lacks only that is still whole, but
+    // an arithmetic decoder cannot tell, since it is meant to run on past its data.
     jpeg_.may_be_cut_off =
         text(jpeg_.src->next_input_byte, jpeg_.src->bytes_in_buffer).rfind("\xFF\xD9") ==
         std::string_view::npos;
-    if (jpeg_.may_be_cut_off && (jpeg_has_multiple_scans(&jpeg_) || jpeg_.arith_code))
-      throw cut_off();
+    if (jpeg_.may_be_cut_off && jpeg_.arith_code) throw cut_off();
   }
 
   Pixels read(std::size_t shrink, const Rect& part) override {
@@ -53,8 +52,7 @@ class Jpeg final : public Codec {
     jpeg_.out_color_space = has_ink ? JCS_CMYK : JCS_RGB;
     jpeg_.scale_denom = static_cast<unsigned>(shrink);
     jpeg_start_decompress(&jpeg_);
-    if (jpeg_.output_width != (size.width + shrink - 1) / shrink)
-      throw BadRow("lossless JPEG is not supported");
+    if (!has_every_scan()) throw cut_off();
 
     // Chroma at a part's edge is interpolated from what lies beyond it.
     constexpr std::size_t margin = 4;
@@ -128,6 +126,27 @@ class Jpeg final : public Codec {
     return {reinterpret_cast<const char*>(bytes), count};
   }
 
+  Orientation orientation_in_markers() const {
+    OrientationTags tags;
+    for (auto* marker = jpeg_.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view content = text(marker->data, marker->data_length);
+      if (content.starts_with("Exif\0"sv)) tags.read_exif(content);
+      if (content.starts_with("http://ns.adobe.com/xap/1.0/")) tags.read_xmp(content);
+    }
+    return tags.orientation();
+  }
+
+  // Starting to decompress has read all of a file with several scans. One that was cut between two
+  // of them lacks a colour, or the low bits of some coefficients.
+  bool has_every_scan() const {
+    for (int c = 0; c < jpeg_.num_components; ++c) {
+      if (jpeg_.comp_info[c].quant_table == nullptr) return false;
+      if (jpeg_.progressive_mode && std::ranges::count(jpeg_.coef_bits[c], 0) != DCTSIZE2)
+        return false;
+    }
+    return true;
+  }
+
   static BadRow cut_off() { return BadRow("the JPEG is truncated"); }
 
   [[noreturn]] static void fail(j_common_ptr jpeg) {
@@ -135,7 +154,11 @@ class Jpeg final : public Codec {
     if (Decompressor::of(jpeg).may_be_cut_off && jpeg->err->num_warnings != 0) throw cut_off();
     std::array<char, JMSG_LENGTH_MAX> message{};
     jpeg->err->format_message(jpeg, message.data());
-    throw BadRow(std::string("the JPEG is damaged: ") + message.data());
+    constexpr std::array unsupported{JERR_SOF_UNSUPPORTED, JERR_CONVERSION_NOTIMPL,
+                                     JERR_FRACT_SAMPLE_NOTIMPL, JERR_CCIR601_NOTIMPL, JERR_NOTIMPL};
+    const bool is_sound = std::ranges::contains(unsupported, jpeg->err->msg_code);
+    throw BadRow(
+        formatted("the JPEG is {}: {}", is_sound ? "not supported" : "damaged", message.data()));
   }
 
   // These warnings mean that pixels are being made up. The others are quirks of real encoders.

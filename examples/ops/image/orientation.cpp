@@ -5,22 +5,42 @@
 #include <cstring>
 #include <memory>
 #include <new>
+#include <string>
+
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 
-Orientation Orientation::from_exif(std::span<const std::uint8_t> exif) {
+void OrientationTags::read_exif(std::string_view exif) {
+  if (exif_) return;
+  const std::string block =
+      (exif.starts_with("Exif") ? std::string() : std::string("Exif\0\0", 6)).append(exif);
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(exif_data_new(),
                                                                    exif_data_unref);
   if (!data) throw std::bad_alloc();
   exif_data_unset_option(data.get(), EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);  // it invents tags
-  exif_data_load_data(data.get(), exif.data(), static_cast<unsigned>(exif.size()));
+  exif_data_load_data(data.get(), reinterpret_cast<const unsigned char*>(block.data()),
+                      static_cast<unsigned>(block.size()));
   const ExifEntry* const entry =
       exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->size < 2) return {};
+  if (entry == nullptr || entry->size < 2) return;
   const ExifByteOrder order = exif_data_get_byte_order(data.get());
-  const ExifLong code = entry->format == EXIF_FORMAT_LONG && entry->size >= 4
-                            ? exif_get_long(entry->data, order)
-                            : exif_get_short(entry->data, order);
+  exif_ = entry->format == EXIF_FORMAT_LONG && entry->size >= 4
+              ? exif_get_long(entry->data, order)
+              : exif_get_short(entry->data, order);
+}
+
+// The tag is an attribute or an element: tiff:Orientation="6" or <tiff:Orientation>6.
+void OrientationTags::read_xmp(std::string_view xmp) {
+  constexpr std::string_view tag = "tiff:Orientation";
+  const std::size_t start = xmp.find(tag);
+  if (xmp_ || start == std::string_view::npos) return;
+  const std::size_t value = xmp.find_first_not_of("=\"'> \t\r\n", start + tag.size());
+  if (value != std::string_view::npos) xmp_ = whole_number<std::uint32_t>(xmp.substr(value, 1));
+}
+
+Orientation OrientationTags::orientation() const noexcept {
+  const std::uint32_t code = exif_.value_or(xmp_.value_or(1));
   if (code < 1 || code > 8) return {};
   return {code >= 5, code % 4 == 2 || code % 4 == 3, code % 4 == 3 || code % 4 == 0};
 }

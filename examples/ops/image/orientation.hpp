@@ -1,8 +1,9 @@
-// Orientation: how an image's stored pixels must be turned to be upright, as EXIF says.
+// Orientation: how an image's stored pixels must be turned to be upright, as its metadata says.
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <optional>
+#include <string_view>
 
 #include "ops/image/pixels.hpp"
 
@@ -10,9 +11,6 @@ namespace penstock::ops {
 
 /// Upright, the axes are swapped if `transposed`, and then run backwards if mirrored.
 struct Orientation {
-  /// `exif` starts with "Exif". Upright if it does not say, or makes no sense.
-  static Orientation from_exif(std::span<const std::uint8_t> exif);
-
   bool is_upright() const noexcept { return !transposed && !mirrors_x && !mirrors_y; }
 
   Size upright(Size stored) const noexcept {
@@ -26,6 +24,20 @@ struct Orientation {
   Tensor turn(const Pixels& stored) const;
 
   bool transposed = false, mirrors_x = false, mirrors_y = false;
+};
+
+/// Gathers what a file's metadata says. EXIF goes before XMP, and the first of a kind counts.
+class OrientationTags {
+ public:
+  /// With or without its "Exif" prefix.
+  void read_exif(std::string_view exif);
+  void read_xmp(std::string_view xmp);
+
+  /// Upright if nothing says, or what it says makes no sense.
+  Orientation orientation() const noexcept;
+
+ private:
+  std::optional<std::uint32_t> exif_, xmp_;
 };
 
 }  // namespace penstock::ops

@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <new>
+#include <sstream>
 #include <string>
-#include <vector>
 
 #include "ops/data_error.hpp"
 #include "ops/image/codec.hpp"
+#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -30,6 +31,46 @@ struct Reader {
   png_infop info = png_create_info_struct(png);
 };
 
+struct CutOff : BadRow {
+  explicit CutOff(png_const_structp png)
+      : BadRow("the PNG is truncated"),
+        is_at_end_marker((png_get_io_state(png) & PNG_IO_CHUNK_HDR) != 0 ||
+                         png_get_io_chunk_type(png) == 0x49454E44) {}
+
+  bool is_at_end_marker;  // between two chunks, or within IEND
+};
+
+// ImageMagick's form: a name, a length, and lines of hexadecimal digits.
+std::string raw_profile(std::string_view text) {
+  std::istringstream lines{std::string(text)};
+  std::string line;
+  lines >> line >> line;
+  std::string bytes;
+  while (lines >> line) {
+    for (std::size_t i = 0; i + 1 < line.size(); i += 2)
+      bytes +=
+          static_cast<char>(whole_number<int>(std::string_view(line).substr(i, 2), 16).value_or(0));
+  }
+  return bytes;
+}
+
+Orientation orientation_in_chunks(const Reader& reader) {
+  OrientationTags tags;
+  png_uint_32 length = 0;
+  if (png_bytep exif = nullptr; png_get_eXIf_1(reader.png, reader.info, &length, &exif) != 0)
+    tags.read_exif({reinterpret_cast<const char*>(exif), length});
+  png_textp texts = nullptr;
+  const int count = png_get_text(reader.png, reader.info, &texts, nullptr);
+  for (const png_text& text : std::span(texts, static_cast<std::size_t>(count))) {
+    const std::string_view key = text.key;
+    if (key == "XML:com.adobe.xmp") tags.read_xmp(text.text);
+    if (key == "Raw profile type xmp") tags.read_xmp(raw_profile(text.text));
+    if (key == "Raw profile type exif" || key == "Raw profile type APP1")
+      tags.read_exif(raw_profile(text.text));
+  }
+  return tags.orientation();
+}
+
 // It is decoded whole on opening: its rows depend on those above, and EXIF may follow them.
 class Png final : public Codec {
  public:
@@ -38,14 +79,17 @@ class Png final : public Codec {
     png_structp png = reader.png;
     png_set_read_fn(png, &file, [](png_structp self, png_bytep out, std::size_t count) {
       auto& rest = *static_cast<std::span<const std::uint8_t>*>(png_get_io_ptr(self));
-      if (count > rest.size()) throw BadRow("the PNG is truncated");
+      if (count > rest.size()) throw CutOff(self);
       std::copy_n(rest.begin(), count, out);
       rest = rest.subspan(count);
     });
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // profiles and texts
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // such as profiles
+    // These may say which way is up. One that is larger, or beyond that many, is passed over.
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
-                                reinterpret_cast<png_const_bytep>("eXIf"), 1);
+                                reinterpret_cast<png_const_bytep>("eXIf\0iTXt\0tEXt\0zTXt"), 4);
+    png_set_chunk_malloc_max(png, 1U << 20U);
+    png_set_chunk_cache_max(png, 256);
     png_read_info(png, reader.info);
     size = {png_get_image_width(png, reader.info), png_get_image_height(png, reader.info)};
     require_within_limit(size);
@@ -62,15 +106,12 @@ class Png final : public Codec {
       for (std::size_t y = 0; y < size.height; ++y)
         png_read_row(png, &out[y * size.width * 3], nullptr);
     }
-    png_read_end(png, reader.info);
-
-    png_uint_32 count = 0;
-    png_bytep tiff = nullptr;
-    if (png_get_eXIf_1(png, reader.info, &count, &tiff) != 0) {
-      std::vector<std::uint8_t> exif{'E', 'x', 'i', 'f', 0, 0};
-      std::copy_n(tiff, count, std::back_inserter(exif));
-      orientation = Orientation::from_exif(exif);
+    try {
+      png_read_end(png, reader.info);
+    } catch (const CutOff& cut) {
+      if (!cut.is_at_end_marker) throw;
     }
+    orientation = orientation_in_chunks(reader);
   }
 
   Pixels read(std::size_t /*shrink*/, const Rect& part) override {

@@ -1,10 +1,7 @@
 #include "ops/image/tar_stream.hpp"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include <algorithm>
-#include <new>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "ops/data_error.hpp"
@@ -16,102 +13,108 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string tidy(const fs::path& path) {
-  return (fs::path("/") / path).lexically_normal().relative_path().string();
+NameSays judge_path(const std::string& path) {
+  return judge_name(std::string_view(path).substr(path.rfind('/') + 1));
 }
 
 bool is_hidden_path(const fs::path& path) {
   return std::any_of(path.begin(), path.end(),
-                     [](const fs::path& part) { return is_hidden(part.string()); });
+                     [](const fs::path& part) { return is_hidden(part.native()); });
 }
 
 }  // namespace
 
-TarStream::TarStream(fs::path path)
-    : path_(std::move(path)),
-      block_(std::size_t{1} << 18U),
-      archive_(archive_read_new(), archive_read_free) {
-  if (!archive_) throw std::bad_alloc();
-  for (const auto support : {archive_read_support_format_tar, archive_read_support_filter_bzip2,
-                             archive_read_support_filter_xz, archive_read_support_filter_zstd,
-                             archive_read_support_filter_lz4}) {
-    support(archive_.get());
-  }
-  archive_read_set_options(archive_.get(), "tar:read_concatenated_archives");
-  const auto read = [](archive*, void* stream, const void** block) -> la_ssize_t {
-    TarStream& self = *static_cast<TarStream*>(stream);
-    try {
-      *block = self.block_.data();
-      return static_cast<la_ssize_t>(self.file_.read(self.block_));
-    } catch (...) {
-      self.read_error_ = std::current_exception();
-      return ARCHIVE_FATAL;
-    }
-  };
-  if (archive_read_open(archive_.get(), this, nullptr, read, nullptr) != ARCHIVE_OK) fail();
+std::string ArchiveListing::text() const {
+  std::string packed;
+  nlohmann::json::to_msgpack(nlohmann::json::array({folders, other_files, links, label_files}),
+                             packed);
+  return packed;
 }
+
+ArchiveListing ArchiveListing::parse(const std::string& text) {
+  const auto parts = nlohmann::json::from_msgpack(text);
+  return {parts.at(0), parts.at(1), parts.at(2), parts.at(3)};
+}
+
+TarStream::TarStream(fs::path path, ArchiveListing* listing)
+    : path_(std::move(path)), listing_(listing != nullptr ? *listing : own_listing_) {}
 
 bool TarStream::is_archive(const fs::path& path) {
   if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
-  try {
-    const TarStream probe(path);
+  if (path.extension() == ".tar" || path.extension() == ".tgz" || path.stem().extension() == ".tar")
     return true;
-  } catch (const DataError&) {
-    return is_named_as_one(path);
+  try {
+    return open_tar(path) != nullptr;
+  } catch (const std::runtime_error&) {
+    return false;
   }
 }
 
-void TarStream::fail() const {
-  if (read_error_) std::rethrow_exception(read_error_);
-  const char* const cause = archive_error_string(archive_.get());
-  throw DataError(path_, std::string("cannot read the archive: ") +
-                             (cause != nullptr ? cause : "it is damaged"));
+bool TarStream::is_passed_over(const std::string& path) {
+  return judge_path(path) == NameSays::no_image || is_hidden_path(path);
 }
 
 bool TarStream::next(TensorRow& row, std::string& name) {
   for (;;) {
-    archive_entry* entry = nullptr;
-    const int code = archive_read_next_header(archive_.get(), &entry);
-    if (code == ARCHIVE_EOF) {
-      if (read_error_) fail();
-      if (archive_filter_bytes(archive_.get(), 0) != archive_read_header_position(archive_.get()))
-        return false;
-      throw DataError(
-          path_,
-          "cannot read the archive: it has no end marker, so it was cut short or never closed");
-    }
-    // It warns of a name that the locale cannot spell, and then gives its bytes.
-    if ((code != ARCHIVE_OK && code != ARCHIVE_WARN) || archive_entry_pathname(entry) == nullptr)
-      fail();
-    name = tidy(archive_entry_pathname(entry));
-    const NameSays verdict = judge_name(fs::path(name).filename().string());
-    if (archive_entry_filetype(entry) == AE_IFDIR || verdict == NameSays::no_image ||
-        is_hidden_path(name))
+    const std::optional<TarReader::Entry> entry = reader_->next();
+    if (!entry) {
+      if (is_second_pass_ || link_targets_.empty()) return false;
+      is_second_pass_ = true;
+      reader_ = open_tar(path_);
       continue;
-
-    const char* const hard = archive_entry_hardlink(entry);
-    const char* const soft = archive_entry_symlink(entry);
-    if (hard != nullptr || soft != nullptr) {
-      name += '\0' + tidy(hard != nullptr ? fs::path(hard) : fs::path(name).parent_path() / soft);
-      row.emplace_back(DataType::uint8, Shape{0});
-      return true;
     }
-    const std::int64_t size = archive_entry_size(entry);
-    if (verdict == NameSays::nothing && std::cmp_greater(size, largest_file)) continue;
-    Tensor file = content(size, name);
-    if (verdict == NameSays::nothing && image_format(file.bytes()).empty()) continue;
-    row.push_back(std::move(file));
+    if (!is_second_pass_) note(*entry);
+    if (entry->is_folder || is_passed_over(entry->path) != is_second_pass_) continue;
+    if (is_second_pass_ && !is_link_target(entry->path)) continue;
+    if (!take(*entry, row)) continue;
+    name = entry->target ? entry->path + '\0' + *entry->target : entry->path;
     return true;
   }
 }
 
-Tensor TarStream::content(std::int64_t size, const std::string& name) {
-  if (std::cmp_greater(size, largest_file))
-    throw DataError(path_ / name, "the file is larger than the limit of 1 GiB");
-  Tensor file(DataType::uint8, {size});
-  if (archive_read_data(archive_.get(), file.mutable_bytes().data(), file.bytes().size()) != size)
-    fail();
-  return file;
+void TarStream::note(const TarReader::Entry& entry) {
+  const std::string& path = entry.path;
+  listing_.folders.insert(entry.is_folder ? path + '/' : path.substr(0, path.rfind('/') + 1));
+  if (entry.is_folder || (!entry.target && !is_label_file(path))) return;
+  if (!entry.target) {
+    const Tensor text = reader_->read(std::min<std::int64_t>(entry.size, longest_label));
+    listing_.label_files[path].assign(reinterpret_cast<const char*>(text.bytes().data()),
+                                      text.bytes().size());
+    return;
+  }
+  const bool is_image = judge_path(path) == NameSays::image;
+  if (!is_image) listing_.links[path] = *entry.target;
+  if (!is_passed_over(path) &&
+      (is_image ? is_passed_over(*entry.target) : is_hidden_path(*entry.target)))
+    link_targets_.insert(*entry.target);
+}
+
+bool TarStream::is_link_target(std::string path) const {
+  while (!link_targets_.contains(path)) {
+    if (!path.contains('/')) return false;
+    path.resize(path.rfind('/'));
+  }
+  return true;
+}
+
+// False if it turns out to be no image.
+bool TarStream::take(const TarReader::Entry& entry, TensorRow& row) {
+  if (entry.target) {
+    row.emplace_back(DataType::uint8, Shape{0});
+    return true;
+  }
+  const bool is_named_as_image = judge_path(entry.path) == NameSays::image;
+  if (std::cmp_less_equal(entry.size, largest_file)) {
+    Tensor file = reader_->read(entry.size);
+    if (is_named_as_image || !image_format(file.bytes()).empty()) {
+      row.push_back(std::move(file));
+      return true;
+    }
+  } else if (is_named_as_image) {
+    throw DataError(path_ / entry.path, "the file is larger than the limit of 1 GiB");
+  }
+  listing_.other_files.insert(entry.path);
+  return false;
 }
 
 }  // namespace penstock::ops

@@ -1,46 +1,62 @@
-// TarStream: the image files of a tar archive, plain or compressed, through libarchive.
+// TarStream: the image files of a tar archive, plain or compressed.
 //
 // A row is a file's bytes, and its name is its path. A link has no bytes, and its name is its path,
-// a NUL and its target's path. A fault in the archive is a DataError.
+// a NUL and its target's path. Images that only a link makes visible, such as hidden ones, come
+// last. A fault in the archive is a DataError.
 #pragma once
 
-#include <exception>
 #include <filesystem>
+#include <map>
 #include <memory>
-#include <vector>
+#include <set>
+#include <string>
 
-#include "ops/gzip_file.hpp"
+#include "ops/image/label_files.hpp"
+#include "ops/image/tar_reader.hpp"
 #include "ops/stream.hpp"
-
-struct archive;
 
 namespace penstock::ops {
 
+/// What decides an archive's labels, beside the paths of its images.
+struct ArchiveListing {
+  /// As MessagePack, for a cache.
+  std::string text() const;
+  static ArchiveListing parse(const std::string& text);
+
+  std::set<std::string> folders;             ///< each ends in a slash
+  std::set<std::string> other_files;         ///< those without an extension that are no images
+  std::map<std::string, std::string> links;  ///< those not named as images, and their targets
+  LabelFiles label_files;
+};
+
 class TarStream final : public Stream {
  public:
-  explicit TarStream(std::filesystem::path path);
+  /// At the end of the stream `listing`, if there is one, is whole.
+  explicit TarStream(std::filesystem::path path, ArchiveListing* listing = nullptr);
   TarStream(const TarStream&) = delete;
   TarStream& operator=(const TarStream&) = delete;
 
   /// By its content or, so that a damaged one is reported as that, its name.
   static bool is_archive(const std::filesystem::path& path);
 
+  /// Whether a file at this path is left out whatever it holds, unless a link leads to it.
+  static bool is_passed_over(const std::string& path);
+
   bool next(TensorRow& row, std::string& name) override;
 
  private:
-  static bool is_named_as_one(const std::filesystem::path& path) {
-    return path.extension() == ".tar" || path.extension() == ".tgz" ||
-           path.stem().extension() == ".tar";
-  }
-
-  Tensor content(std::int64_t size, const std::string& name);
-  [[noreturn]] void fail() const;
+  void note(const TarReader::Entry& entry);
+  bool is_link_target(std::string path) const;
+  bool take(const TarReader::Entry& entry, TensorRow& row);
 
   std::filesystem::path path_;
-  GzipFile file_{path_};  // libarchive's own gzip reader ignores the checksum
-  std::vector<std::byte> block_;
-  std::exception_ptr read_error_;
-  std::unique_ptr<archive, int (*)(archive*)> archive_;
+  std::unique_ptr<TarReader> reader_ = open_tar(path_);
+  ArchiveListing own_listing_;
+  ArchiveListing& listing_;
+
+  // Files and folders that were passed over, but that links lead to. A second pass takes them.
+  std::set<std::string> link_targets_;
+  bool is_second_pass_ = false;
 };
 
 }  // namespace penstock::ops

@@ -4,7 +4,7 @@
 #include "ops/image/codec.hpp"
 #include "ops/image/contact_sheet.hpp"
 #include "ops/image/resizer.hpp"
-#include "ops/image/tar_stream.hpp"
+#include "ops/image/tar_reader.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -33,11 +33,6 @@ Tensor Resizer::operator()(const Pixels& /*pixels*/, Window /*x*/, Window /*y*/,
   throw unavailable();
 }
 
-TarStream::TarStream(std::filesystem::path path)
-    : path_(std::move(path)), archive_(nullptr, nullptr) {
-  throw unavailable();
-}
-bool TarStream::next(TensorRow& /*row*/, std::string& /*name*/) { throw unavailable(); }
-bool TarStream::is_archive(const std::filesystem::path& path) { return is_named_as_one(path); }
+std::unique_ptr<TarReader> open_tar(const std::filesystem::path& /*path*/) { throw unavailable(); }
 
 }  // namespace penstock::ops

@@ -87,10 +87,10 @@ Result<Stub> Executor::submit(Call call, const Wait& wait) {
   return Result<Stub>(std::in_place, std::move(stub));
 }
 
-Status Executor::wait_idle(const Wait& wait) {
+std::shared_ptr<WaitPost> Executor::mark() {
   if (this_threads == this)
     throw std::logic_error("a call cannot wait for its own executor to be idle");
-  return jobs_.wait_for_zero(wait);
+  return jobs_.mark();
 }
 
 // The queues are closed and not cancelled, so that the stages reach each call and fail it.

@@ -42,8 +42,11 @@ class Executor {
   Result<Stub> submit(Call call, const Wait& wait);
 
   /// Until every call so far has ended. From a stage's function it is a std::logic_error.
-  Status wait_idle(const Wait& wait = {});
-  bool is_idle() const noexcept { return jobs_.is_zero(); }
+  Status wait_idle(const Wait& wait = {}) { return mark()->wait(wait); }
+
+  /// What wait_idle() waits for, to be waited for in several steps.
+  std::shared_ptr<WaitPost> mark();
+  bool is_idle() const { return jobs_.is_zero(); }
 
   void cancel() noexcept;
 

@@ -49,18 +49,64 @@ inline void require(cudaError_t code, const char* call) {
   if (!tolerate(code)) throw CudaError(code, call);
 }
 
+/// Null if the driver lacks it. `version` is that of the signature, such as 12000.
+template <class Function>
+Function* driver_function(const char* name, [[maybe_unused]] unsigned version) noexcept {
+  void* address = nullptr;
+#if CUDART_VERSION >= 12050
+  tolerate(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableDefault));
+#else
+  tolerate(cudaGetDriverEntryPoint(name, &address, cudaEnableDefault));
+#endif
+  return reinterpret_cast<Function*>(address);
+}
+
+// A device's primary context, for threads whose current device is another. Going there and back
+// with cudaSetDevice would make a context on theirs, usually GPU 0, at a cost of hundreds of MB.
+// The driver's error codes are also the runtime's.
+class CudaContext {
+ public:
+  CudaContext(int device, int device_count) : device_(device) {
+    if (device_count == 1) return;
+    const auto get_device = driver_function<int(int*, int)>("cuDeviceGet", 12000);
+    const auto retain = driver_function<int(void**, int)>("cuDevicePrimaryCtxRetain", 12000);
+    push_ = driver_function<int(void*)>("cuCtxPushCurrent", 12000);
+    pop_ = driver_function<int(void**)>("cuCtxPopCurrent", 12000);
+    if (get_device == nullptr || retain == nullptr || push_ == nullptr || pop_ == nullptr)
+      throw CudaError(cudaErrorInsufficientDriver, "cudaGetDriverEntryPoint");
+    int handle = 0;
+    require(static_cast<cudaError_t>(get_device(&handle, device)), "cuDeviceGet");
+    // Kept to the end of the process, as the runtime keeps it.
+    require(static_cast<cudaError_t>(retain(&context_, handle)), "cuDevicePrimaryCtxRetain");
+  }
+
+  int device() const noexcept { return device_; }
+  cudaError_t push() const noexcept { return static_cast<cudaError_t>(push_(context_)); }
+  void pop() const noexcept {
+    void* popped = nullptr;
+    pop_(&popped);
+  }
+
+ private:
+  int device_;
+  void* context_ = nullptr;
+  int (*push_)(void*) = nullptr;
+  int (*pop_)(void**) = nullptr;
+};
+
 // While it lives, this thread's calls go to one device and cannot spoil another thread's capture.
 class CudaScope {
  public:
-  CudaScope(int device, std::nothrow_t) noexcept {
+  CudaScope(const CudaContext& context, std::nothrow_t) noexcept : context_(context) {
     relaxed_ =
         note(cudaThreadExchangeStreamCaptureMode(&mode_), "cudaThreadExchangeStreamCaptureMode");
-    switched_ = note(cudaGetDevice(&previous_), "cudaGetDevice") && previous_ != device &&
-                note(cudaSetDevice(device), "cudaSetDevice");
+    int current = 0;
+    switched_ = note(cudaGetDevice(&current), "cudaGetDevice") && current != context.device() &&
+                note(context.push(), "cuCtxPushCurrent");
   }
 
   // Delegating means that the destructor runs if this throws.
-  explicit CudaScope(int device) : CudaScope(device, std::nothrow) {
+  explicit CudaScope(const CudaContext& context) : CudaScope(context, std::nothrow) {
     require(error_, failed_call_);
   }
 
@@ -68,7 +114,7 @@ class CudaScope {
   CudaScope& operator=(const CudaScope&) = delete;
 
   ~CudaScope() {
-    if (switched_) tolerate(cudaSetDevice(previous_));
+    if (switched_) context_.pop();
     if (relaxed_) tolerate(cudaThreadExchangeStreamCaptureMode(&mode_));
   }
 
@@ -82,8 +128,8 @@ class CudaScope {
     return false;
   }
 
+  const CudaContext context_;
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-  int previous_ = 0;
   cudaError_t error_ = cudaSuccess;
   const char* failed_call_ = "";
   bool relaxed_ = false;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,9 @@ std::map<std::string, std::size_t> calls();
 
 /// Allocations, streams and events that exist.
 std::size_t live_objects();
+
+/// The devices on which a context has been made.
+std::set<int> contexts();
 
 /// What the caller did that a real GPU might have punished.
 std::vector<std::string> faults();

@@ -4,13 +4,16 @@
 // If PENSTOCK_SIM_REMOVE is FILE:LINE, the record, wait or query written there does nothing.
 #include <cuda_runtime_api.h>
 
+#include <array>
 #include <atomic>
 #include <cstdlib>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include "controls.hpp"
 #include "timeline.hpp"
@@ -49,7 +52,9 @@ struct Machine {
   bool capture_spoilt = false;
   int streams_made = 0;
   std::map<std::string, std::size_t> calls;
+  std::set<int> contexts;
   std::map<const void*, Block> blocks;
+  std::list<std::vector<std::byte>> freed;  // what queued work may still point to
   std::map<cudaEvent_t, std::unique_ptr<CUevent_st>> events;
   std::map<cudaStream_t, std::unique_ptr<CUstream_st>> streams;
   std::map<std::pair<int, int>, CUstream_st> default_streams;  // by device, and thread or 0
@@ -62,6 +67,7 @@ std::atomic<int> threads_seen{0};
 
 thread_local const int this_thread = ++threads_seen;
 thread_local int current_device = 0;
+thread_local std::vector<int> devices_below;  // those that a pushed context hides
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 
@@ -115,6 +121,7 @@ CUstream_st& stream_of(cudaStream_t handle) {
     require(machine.streams.contains(handle), cudaErrorInvalidResourceHandle);
     return *handle;
   }
+  machine.contexts.insert(current_device);
   const bool legacy = handle != cudaStreamPerThread;
   CUstream_st& stream = machine.default_streams[{current_device, legacy ? 0 : this_thread}];
   if (stream.id == 0) stream = {++machine.streams_made, current_device, true, legacy, false, {}};
@@ -154,6 +161,7 @@ void wait_for(
 
 void allocate(void** address, std::size_t size, bool pinned) {
   unsafe_in_capture();
+  machine.contexts.insert(current_device);
   require(size < std::size_t{1} << 32U, cudaErrorMemoryAllocation);
   Block block{pinned, size, std::vector<std::byte>(size + 512)};
   *address = &block.storage[256 - reinterpret_cast<std::uintptr_t>(block.storage.data()) % 256 +
@@ -174,6 +182,50 @@ bool lies_in_a_block(const void* address, std::size_t size, bool pinned) {
   const auto& [start, block] = *--after;
   return block.pinned == pinned && reinterpret_cast<std::uintptr_t>(address) + size <=
                                        reinterpret_cast<std::uintptr_t>(start) + block.size;
+}
+
+// All the work on a device. Asking for it spoils any capture.
+Point all_work(int device) {
+  Point all;
+  for_each_stream([&](const CUstream_st& stream) {
+    machine.capture_spoilt |= stream.capturing;
+    if (stream.device == device) merge(all, stream.tail);
+  });
+  return all;
+}
+
+// The driver's functions. A context points to its device's number.
+std::array<int, 8> device_numbers{0, 1, 2, 3, 4, 5, 6, 7};
+
+int device_of(void* context) { return *static_cast<int*>(context); }
+void* context_of(int device) { return &device_numbers.at(static_cast<std::size_t>(device)); }
+
+int get_device(int* device, int index) {
+  *device = index;
+  return 0;
+}
+int retain_context(void** context, int device) {
+  return call("cuDevicePrimaryCtxRetain", [&] {
+    machine.contexts.insert(device);
+    *context = context_of(device);
+  });
+}
+int get_context(void** context) {
+  *context = context_of(current_device);
+  return 0;
+}
+int push_context(void* context) {
+  return call("cuCtxPushCurrent",
+              [&] { devices_below.push_back(std::exchange(current_device, device_of(context))); });
+}
+int pop_context(void** /*context*/) {
+  current_device = devices_below.back();
+  devices_below.pop_back();
+  return 0;
+}
+int record_context(void* context, cudaEvent_t event) {
+  return call("cuCtxRecordEvent",
+              [&] { event_of(event) = {device_of(context), 0, all_work(device_of(context))}; });
 }
 
 }  // namespace
@@ -226,6 +278,11 @@ std::size_t live_objects() {
   return machine.blocks.size() + machine.events.size() + machine.streams.size();
 }
 
+std::set<int> contexts() {
+  const std::lock_guard lock(mutex);
+  return machine.contexts;
+}
+
 std::vector<std::string> faults() {
   const std::lock_guard lock(mutex);
   return machine.timeline.faults;
@@ -247,6 +304,22 @@ cudaError_t cudaDriverGetVersion(int* version) {
   return cudaSuccess;
 }
 
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned version,
+                                             unsigned) {
+  const std::map<std::string_view, void*> functions{
+      {"cuDeviceGet", reinterpret_cast<void*>(get_device)},
+      {"cuDevicePrimaryCtxRetain", reinterpret_cast<void*>(retain_context)},
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(get_context)},
+      {"cuCtxPushCurrent", reinterpret_cast<void*>(push_context)},
+      {"cuCtxPopCurrent", reinterpret_cast<void*>(pop_context)},
+      {"cuCtxRecordEvent", reinterpret_cast<void*>(record_context)},
+  };
+  const std::lock_guard lock(mutex);
+  if (std::cmp_greater(version, machine.driver)) return last_error = cudaErrorInvalidValue;
+  *address = functions.at(name);
+  return cudaSuccess;
+}
+
 cudaError_t cudaGetDeviceCount(int* count) {
   return call(__func__, [&] { *count = machine.devices; });
 }
@@ -258,18 +331,12 @@ cudaError_t cudaSetDevice(int device) {
   return call(__func__, [&] {
     require(device >= 0 && device < machine.devices, cudaErrorInvalidDevice);
     current_device = device;
+    machine.contexts.insert(device);
   });
 }
 
 cudaError_t cudaDeviceSynchronize(CallSite site) {
-  return call(__func__, site, [&] {
-    Point all;
-    for_each_stream([&](const CUstream_st& stream) {
-      machine.capture_spoilt |= stream.capturing;
-      if (stream.device == current_device) merge(all, stream.tail);
-    });
-    wait_for(all);
-  });
+  return call(__func__, site, [&] { wait_for(all_work(current_device)); });
 }
 
 cudaError_t cudaMalloc(void** address, std::size_t size) {
@@ -281,6 +348,22 @@ cudaError_t cudaHostAlloc(void** address, std::size_t size, unsigned) {
 cudaError_t cudaFree(void* address) {
   return call(__func__, [&] { release(address, false); });
 }
+cudaError_t cudaMallocAsync(void** address, std::size_t size, cudaStream_t) {
+  return call(__func__, [&] { allocate(address, size, false); });
+}
+
+// Its next owner overwrites it, in stream order.
+cudaError_t cudaFreeAsync(void* address, cudaStream_t handle) {
+  return call(__func__, [&] {
+    require(machine.blocks.contains(address), cudaErrorInvalidValue);
+    auto& storage =
+        machine.freed.emplace_back(std::move(machine.blocks.extract(address).mapped().storage));
+    CUstream_st& stream = joined(handle);
+    machine.timeline.add(stream.id, stream.tail,
+                         {storage, machine.freed.emplace_back(storage.size()), {}});
+  });
+}
+
 cudaError_t cudaFreeHost(void* address) {
   return call(__func__, [&] { release(address, true); });
 }
@@ -289,7 +372,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMe
                             cudaStream_t handle) {
   return call(__func__, [&] {
     const bool to_device = kind == cudaMemcpyHostToDevice;
-    require(size == 0 || ((!to_device || lies_in_a_block(to, size, false)) &&
+    require(size == 0 || ((kind == cudaMemcpyDeviceToHost || lies_in_a_block(to, size, false)) &&
                           lies_in_a_block(from, size, to_device)),
             cudaErrorInvalidValue);
     CUstream_st& stream = joined(handle);
@@ -302,6 +385,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMe
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* handle, unsigned flags) {
   return call(__func__, [&] {
+    machine.contexts.insert(current_device);
     auto stream = std::make_unique<CUstream_st>(CUstream_st{
         ++machine.streams_made, current_device, flags != cudaStreamNonBlocking, false, false, {}});
     *handle = stream.get();
@@ -324,6 +408,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* handle, unsigned) {
   return call(__func__, [&] {
+    machine.contexts.insert(current_device);
     auto event = std::make_unique<CUevent_st>(CUevent_st{current_device, 0, {}});
     *handle = event.get();
     machine.events[*handle] = std::move(event);

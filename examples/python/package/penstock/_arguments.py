@@ -3,11 +3,10 @@
 import logging
 import operator
 import os
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, KeysView, Mapping, Set
 from typing import SupportsIndex
 
-from penstock import _core
+import numpy as np
 
 log = logging.getLogger("penstock")
 
@@ -15,12 +14,19 @@ MOST = 2**63 - 1
 
 
 def number(name: str, value: SupportsIndex, least: int, most: int = MOST) -> int:
-    if not isinstance(value, SupportsIndex):
+    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     whole = operator.index(value)
     if not least <= whole <= most:
         raise ValueError(f"{name} must be from {least} to {most}, not {whole}")
     return whole
+
+
+def flag(name: str, value: object) -> bool:
+    """Any other value is true as well, and what it was meant to say would be ignored."""
+    if value is None or (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
+        return bool(value)
+    raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
 def choice(name: str, value: str, *choices: str) -> int:
@@ -42,7 +48,8 @@ def file_name(name: str, value: str | bytes | os.PathLike[str]) -> bytes:
 def labels(classes: Iterable[str] | Mapping[str, int] | None) -> dict[bytes, int]:
     if classes is None:
         return {}
-    if isinstance(classes, str):
+    # A set's order differs from process to process.
+    if isinstance(classes, str | bytes | Set) and not isinstance(classes, KeysView):
         raise TypeError("classes must be a list of names, or a dict from names to labels")
     pairs = (
         list(classes.items())
@@ -53,24 +60,3 @@ def labels(classes: Iterable[str] | Mapping[str, int] | None) -> dict[bytes, int
     if not chosen or len(chosen) != len(pairs) or b"" in chosen:
         raise ValueError("classes must name at least one class, and each only once")
     return chosen
-
-
-def _this_process() -> tuple[int, int]:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    if launched := _core.launched_shard():
-        return launched
-    log.warning('shard="auto" found no torchrun, mpirun or Slurm: taking every row')
-    return 0, 1
-
-
-def shard_text(shard: str | tuple[int, int] | None) -> str:
-    match _this_process() if shard == "auto" else shard:
-        case None:
-            return "0/1"
-        case str(text):
-            return text
-        case (rank, world):
-            return f"{rank}/{world}"
-    raise TypeError(f'shard must be None, "auto", "RANK/WORLD" or (rank, world), not {shard!r}')

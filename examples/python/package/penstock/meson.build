@@ -9,7 +9,7 @@ python_module = host_python.extension_module(
   kwargs: module_kind,
 )
 python_package = [python_module]
-foreach file : ['__init__.py', '_arguments.py', '_core.pyi', '_errors.py', '_loader.py', '_spec.py', 'py.typed']
+foreach file : ['__init__.py', '_arguments.py', '_core.pyi', '_errors.py', '_loader.py', '_schedule.py', '_shard.py', '_spec.py', 'py.typed']
   python_package += import('fs').copyfile(file)
   if is_for_pip
     host_python.install_sources(file, subdir: 'penstock')

@@ -9,7 +9,7 @@ jobs:
   check:
     runs-on: ubuntu-latest
     container:
-      image: debian:12
+      image: gcc:16
       options: --security-opt seccomp=unconfined # the sanitizers turn address randomisation off
     timeout-minutes: 45
     strategy:
@@ -20,12 +20,15 @@ jobs:
       - name: Install Debian's packages
         run: |
           apt-get update
-          apt-get install --yes --no-install-recommends bzip2 ca-certificates cmake curl g++ git make procps \
-            python3-dev python3-venv g++-aarch64-linux-gnu qemu-user g++-mingw-w64-x86-64-posix wine wine64
+          apt-get install --yes --no-install-recommends procps python3-dev python3-venv qemu-user wine wine64
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - name: Install CMake
+        run: |
+          micromamba create --yes --prefix /opt/cmake --channel conda-forge cmake=4.4
+          echo /opt/cmake/bin >>"$GITHUB_PATH"
       - name: Install the CUDA toolkit
         if: matrix.command == '.ci/run'
         run: |

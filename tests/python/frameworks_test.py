@@ -1,4 +1,4 @@
-"""The installed module with PyTorch and JAX, and the training example."""
+"""The installed module with PyTorch, JAX and trainers, and the training example."""
 
 import json
 import re
@@ -11,6 +11,7 @@ import numpy as np
 import penstock
 import pytest
 import torch
+from PIL import Image
 
 ROOT = Path(__file__).parents[2]
 TRAIN = ROOT / "examples/python/train.py"
@@ -96,6 +97,26 @@ def test_under_torchrun_each_row_is_seen_once_an_epoch(tmp_path):
     for epoch in range(2):
         assert len(first[epoch]) == 5000
         assert sorted(first[epoch] + second[epoch]) == sorted(whole[epoch])
+
+
+@pytest.mark.parametrize(("trainer", "ranks"), [("lightning", None), ("accelerate", 2)])
+def test_a_trainer_sees_each_row_once_an_epoch_also_after_a_resume(trainer, ranks, tmp_path):
+    (tmp_path / "data").mkdir()
+    for row in range(37):
+        Image.new("L", (8, 8), row).save(tmp_path / f"data/{row}.png")
+    steps = [2, 5, 6, 10]  # an epoch has 5
+    program = ROOT / f"tests/python/trainers/with_{trainer}.py"
+    run(program, tmp_path / "data", tmp_path, *map(str, steps), ranks=ranks)
+
+    def seen(name):
+        return [json.loads((tmp_path / f"{name}.{rank}").read_text()) for rank in (0, 1)]
+
+    first, second = seen("whole")
+    epochs = [[row for at, rows in first + second if at == n for row in rows] for n in range(3)]
+    assert [sorted(rows) for rows in epochs] == [list(range(37))] * 3
+    assert len(set(map(tuple, epochs))) == 3
+    for step in steps:
+        assert seen(step) == [first[step:], second[step:]], step
 
 
 @pytest.mark.parametrize("ranks", [None, 2])

@@ -169,7 +169,10 @@ class ResultsTest(CacheCase):
         folder = self.folder({"a/1.jpg": b"?", "a.tar": b"?"})
         run(folder, "--cache", self.disk)
         run(folder / "a.tar", "--cache", self.disk, "--augment")
-        self.assertEqual([cache["key"] for cache in self.caches(self.disk)], ["@K1", "@K2"])
+        self.assertEqual(
+            [cache["key"] for cache in self.caches(self.disk)],
+            ["4f175c090f0191bc", "58d22ecd0b578db1"],
+        )
 
     def test_a_tilde_is_the_home_folder(self):
         home = os.environ | {"HOME": str(self.scratch)}

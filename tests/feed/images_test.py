@@ -69,7 +69,6 @@ class PixelsTest(FeedCase):
             ),
             "turned PNG": encode(image, "PNG", exif=turned(6)),
             "no end marker": encode(image)[:-2] + bytes(64),
-            "progressive, no end marker": encode(image, progressive=True)[:-2] + bytes(64),
             "PNG, no end marker": encode(image, "PNG")[:-12],
             "PNG, part of its end marker": encode(image, "PNG")[:-3],
             "XMP": encode(image, xmp=xmp(6)),

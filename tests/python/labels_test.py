@@ -63,7 +63,7 @@ ACCENTS = ["e\u0301cole", "fox", "\xe9t\xe9", "\u1112\u1161\u11ab", "\u4e00"]
         (["a/1.png", "b/", "c/1.png"], {}, "a b c", [0, 2]),
         (["a/.keep = ", "b/x.txt = ", "c/1.png"], {}, "a b c", [2]),
         (["a/1.png", "a/deep/1.png"], {}, "a", [0, 0]),
-        (["stray.png", "a/1.png"], {}, "a", [0]),
+        (["stray.png", "a/1.png", "b/1.png"], {}, "a b", [0, 1]),
         ([f"{name}/1.png" for name in ACCENTS], {}, " ".join(ACCENTS), [0, 1, 2, 3, 4]),
         (["set/a/1.png", "set/b/1.png", "notes/x.txt = "], {}, "a b", [0, 1]),
         (["bus/1.png", "train/1.png"], {}, "bus train", [0, 1]),

@@ -45,7 +45,7 @@ class ArchiveTree final : public FolderTree {
   };
 
   ArchiveTree(std::filesystem::path path, const Source& source, const ArchiveListing& listing)
-      : path_(std::move(path)) {
+      : path_(std::move(path)), has_dot_(listing.folders.contains("/")) {
     Files files;
     for (std::uint64_t file = 0; file < source.size(); ++file)
       files[path_in(source.name_of(file))] = file;
@@ -82,10 +82,10 @@ class ArchiveTree final : public FolderTree {
   std::filesystem::path path() const override { return path_; }
   bool has(const std::string& folder) const { return folders_.contains(folder); }
 
-  // The folder that was packed, if the archive has just one at its top.
+  // The folder that was packed, if the archive has just one at its top and is not of ".".
   std::string packed_folder() const {
     const Contents& top = folders_.at("");
-    return top.folders.size() == 1 && !top.has_images ? top.folders[0] + '/' : "";
+    return top.folders.size() == 1 && !top.has_images && !has_dot_ ? top.folders[0] + '/' : "";
   }
 
   std::map<std::string, Image> images;
@@ -104,6 +104,7 @@ class ArchiveTree final : public FolderTree {
   }
 
   std::filesystem::path path_;
+  bool has_dot_;  // an entry for its own top
   std::map<std::string, Contents> folders_;
 };
 

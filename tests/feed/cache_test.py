@@ -369,7 +369,10 @@ class FaultsTest(CacheCase):
     def test_a_disk_that_is_full_from_the_start(self):
         self.disk.mkdir()
         for free in (0, 4):
-            fill = f"mount -t tmpfs -o size=64k none {self.disk}; head -c {64 - free}k /dev/zero >{self.disk}/x"
+            fill = (
+                f"mount -t tmpfs -o size=64k none {self.disk};"
+                f"head -c {64 - free}k /dev/zero >{self.disk}/x"
+            )
             result = run(self.data, "--cache", self.disk, prefix=self.in_container(fill))
             self.assert_refused(result, self.disk)
             self.assertNotIn("damaged", result.stderr)

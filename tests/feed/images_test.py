@@ -202,7 +202,8 @@ class FolderTest(FeedCase):
         progressive = encode(picture(), progressive=True)
         scans = [found.start() for found in re.finditer(b"\xff\xda", progressive)]
         lossless = bytes.fromhex(
-            f"ffd8 ffc3000b080008000801011100 ffc400140001{'00' * 16} ffda0008010100010000{'00' * 8}ffd9"
+            f"ffd8 ffc3000b080008000801011100 ffc400140001{'00' * 16}"
+            f"ffda0008010100010000{'00' * 8}ffd9"
         )
         frame = JPEG.index(b"\xff\xc0") + 5
         header = b"IHDR" + struct.pack(">II", 60000, 60000) + PNG[24:29]

@@ -35,6 +35,12 @@ class HeadersTest(unittest.TestCase):
             result = compiled(including(header), "-fsyntax-only", *WARNINGS)
             self.assertEqual((result.returncode, result.stderr), (0, ""))
 
+    def test_a_debug_build_has_no_warning(self):
+        program = "void f() { Queue<int> q(1); Connector<int> c(1, 1, 1); DataQueue<int> d(1); }"
+        source = f"{including('penstock.hpp')} using namespace penstock; {program}"
+        result = compiled(source, "-S", "-o-", *WARNINGS)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
     def test_an_older_language_gives_one_error(self):
         for header in HEADERS:
             result = compiled(including(header), "-fsyntax-only", "-std=c++20")

@@ -49,17 +49,19 @@ def test_pytorch_and_jax_take_a_batch_without_a_copy(folder):
 
 
 @pytest.mark.parametrize("modules", ["penstock, torch", "torch, penstock"])
-def test_the_module_works_beside_an_older_libstdcxx(modules, folder):
-    """The system's, which PyTorch uses. Here every library sees its symbols first."""
+@pytest.mark.parametrize("scope", [None, "RTLD_LOCAL", "RTLD_GLOBAL"])
+def test_the_module_works_beside_the_oldest_libstdcxx_here(modules, scope, folder):
+    """Once that is loaded, PyTorch uses it. Without a scope, PyTorch loads the default one."""
+    oldest = min(Path("/usr/lib").glob("*/libstdc++.so.6.0.[0-9][0-9]"), key=lambda p: p.name)
     code = f"""if True:
         import ctypes, sys
-        ctypes.CDLL("libstdc++.so.6", ctypes.RTLD_GLOBAL)
+        {f"ctypes.CDLL('{oldest}', ctypes.{scope})" if scope else ""}
         import {modules}
         images, _ = next(iter(penstock.Loader(sys.argv[1], size=8)))
         print(torch.from_dlpack(images).shape[0])
-        for fails in (lambda: penstock.Loader(sys.argv[1], shard="x"), lambda: torch.ones(2).view(3)):
+        for fail in lambda: penstock.Loader(".", shard="x"), lambda: torch.ones(2).view(3):
             try:
-                fails()
+                fail()
             except (ValueError, RuntimeError) as error:
                 print(type(error).__name__)"""
     assert run("-c", code, folder).split() == ["30", "ValueError", "RuntimeError"]

@@ -14,13 +14,14 @@ thread_local std::size_t doomed = 0;
 void* take(std::size_t size, std::size_t boundary) noexcept {
   return _aligned_malloc(size, boundary);
 }
-void give_back(void* block) noexcept { _aligned_free(block); }
+[[gnu::noinline]] void give_back(void* block) noexcept { _aligned_free(block); }
 #else
 void* take(std::size_t size, std::size_t boundary) noexcept {
   void* block = nullptr;
   return posix_memalign(&block, boundary, size) == 0 ? block : nullptr;
 }
-void give_back(void* block) noexcept { std::free(block); }
+// Inlined, it would show GCC a free() of what new gave.
+[[gnu::noinline]] void give_back(void* block) noexcept { std::free(block); }
 #endif
 
 void* allocate(std::size_t size, std::align_val_t alignment = std::align_val_t{16}) noexcept {

@@ -4,6 +4,8 @@ pip may delete the checkout afterwards, so the wheel takes those libraries with 
 """
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,11 +21,31 @@ get_requires_for_build_wheel = mesonpy.get_requires_for_build_wheel
 
 
 def give_zimg_its_own_libstdcxx(libraries: Path, scratch: Path) -> None:
-    """conda's zimg needs a newer one than many systems have, and auditwheel packs no libstdc++."""
-    private = "libstdc++-zimg.so.6"
-    subprocess.check_call(["strip", "-o", scratch / private, libraries / "libstdc++.so.6"])
-    subprocess.check_call(["patchelf", "--set-soname", private, scratch / private])
+    """conda's zimg needs a newer one than many systems have, and auditwheel packs no libstdc++.
+
+    This one exports only what zimg uses. A whole one would share its unique symbols, such as the
+    ids of locale facets, with the process's other libstdc++, and break that one's streams.
+    """
     zimg = shutil.copy(libraries / "libzimg.so.2", scratch)
+    needed = subprocess.check_output(["nm", "--dynamic", "--undefined-only", zimg], text=True)
+    symbols = re.findall(r"(\w+)@((?:GLIBCXX|CXXABI)_\S+)", needed)
+    versions = {version: "" for _, version in symbols}
+    for name, version in symbols:
+        versions[version] += f"{name};"
+    script = scratch / "exports.map"
+    script.write_text(
+        "".join(f"{version} {{{names}}};" for version, names in versions.items())
+        + "REST {local: *;};"
+    )
+    private = "libstdc++-zimg.so"
+    subprocess.check_call(
+        [
+            *shlex.split(os.environ.get("CXX", "c++")),
+            *("-shared", "-static-libstdc++", "-s", "-o", scratch / private),
+            *("-xc++", os.devnull, f"-Wl,-soname,{private},--version-script={script}"),
+            *(f"-Wl,--require-defined={name}" for name, _ in symbols),
+        ]
+    )
     subprocess.check_call(["patchelf", "--replace-needed", "libstdc++.so.6", private, zimg])
 
 

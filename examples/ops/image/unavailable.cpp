@@ -9,7 +9,7 @@
 namespace penstock::ops {
 namespace {
 
-std::runtime_error unavailable() {
+std::runtime_error no_images() {
   return std::runtime_error(
       "built without image support, which needs libjpeg-turbo 3, libpng, libexif, zimg and "
       "libarchive; "
@@ -18,21 +18,21 @@ std::runtime_error unavailable() {
 
 }  // namespace
 
-std::unique_ptr<Codec> open_jpeg(std::span<const std::uint8_t> /*file*/) { throw unavailable(); }
-std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> /*file*/) { throw unavailable(); }
-Tensor Orientation::turn(const Pixels& /*stored*/) const { throw unavailable(); }
+std::unique_ptr<Codec> open_jpeg(std::span<const std::uint8_t> /*file*/) { throw no_images(); }
+std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> /*file*/) { throw no_images(); }
+Tensor Orientation::turn(const Pixels& /*stored*/) const { throw no_images(); }
 Rect Orientation::stored(Rect part, Size /*whole*/) const noexcept { return part; }
 
 void write_contact_sheet(const std::filesystem::path& /*path*/, const Tensor& /*batch*/) {
-  throw unavailable();
+  throw no_images();
 }
 
-Resizer::Resizer(std::size_t side) : side_(side) { throw unavailable(); }
+Resizer::Resizer(std::size_t side) : side_(side) { throw no_images(); }
 Tensor Resizer::operator()(const Pixels& /*pixels*/, Window /*x*/, Window /*y*/,
                            bool /*mirrored*/) const {
-  throw unavailable();
+  throw no_images();
 }
 
-std::unique_ptr<TarReader> open_tar(const std::filesystem::path& /*path*/) { throw unavailable(); }
+std::unique_ptr<TarReader> open_tar(const std::filesystem::path& /*path*/) { throw no_images(); }
 
 }  // namespace penstock::ops

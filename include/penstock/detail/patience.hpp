@@ -58,9 +58,10 @@ class Crowd {
 
   Crowd() noexcept = default;
 
-  /// `owner->progress()` counts the items that have passed through.
+  /// `owner->progress()` counts the items that have passed through. `owner` is not const, or GCC
+  /// would warn that it is read before it is made.
   template <class Owner>
-  explicit Crowd(const Owner* owner) noexcept
+  explicit Crowd(Owner* owner) noexcept
       : owner_(owner),
         progress_([](const void* self) { return static_cast<const Owner*>(self)->progress(); }) {}
 

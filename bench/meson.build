@@ -88,7 +88,6 @@ executable(
   'lib/waiting_bench.cpp',
   'main.cpp',
   ops_dep.found() ? files('ops/feed_bench.cpp', 'ops/stub_bench.cpp') : [],
-  override_options: unity + {'unity_size': '5'},
   cpp_args: flags + (ops_dep.found() ? ['-DHAVE_OPS'] : []),
   dependencies: [contest_dep] + peers + (ops_dep.found() ? [ops_dep] : []),
   build_by_default: false,

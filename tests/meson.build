@@ -167,6 +167,7 @@ foreach name, interpreter : feed_tests
     args: files('feed' / name + '_test.py'),
     env: {'PENSTOCK_FEED': feed.found() ? feed.full_path() : '', 'PYTHONDONTWRITEBYTECODE': '1', 'PENSTOCK_SANITIZERS': get_option('b_sanitize')},
     depends: feed,
+    priority: name == 'cache' ? 1 : 0, # it is long, and mostly sleeps
     timeout: 5 * minutes,
   )
 endforeach
@@ -175,7 +176,7 @@ programs = []
 foreach name, program : basics
   programs += program
 endforeach
-test('docs', python, args: [files('docs_test.py'), programs], timeout: 5 * minutes)
+test('docs', python, args: [files('docs_test.py'), programs], suite: 'docs', timeout: 5 * minutes)
 
 subdir('python')
 subdir('model')

@@ -65,7 +65,7 @@ struct Stages : ops::Executor {
 
 struct Executor {
   Executor() : stages(std::make_unique<Stages>(), "an Executor") {}
-  ~Executor() {
+  ~Executor() {  // NOLINT(bugprone-exception-escape): -> throws only where it is not here
     if (stages.is_here() && !stages->is_idle()) stages.end(std::chrono::milliseconds(0));
   }
 

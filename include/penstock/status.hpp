@@ -169,9 +169,9 @@ class [[nodiscard]] Result {
     using U =
         std::remove_cvref_t<std::invoke_result_t<Function, decltype(*std::forward<Self>(self))>>;
     if constexpr (std::is_void_v<U>) {
-      if (self.has_value())
-        std::invoke(std::forward<Function>(function), *std::forward<Self>(self));
-      return self.status();
+      if (!self.has_value()) return self.status();
+      std::invoke(std::forward<Function>(function), *std::forward<Self>(self));
+      return Status::ok;
     } else {
       if (!self.has_value()) return Result<U>(self.status());
       return Result<U>(std::in_place,

@@ -121,7 +121,7 @@ TEST_CASE("a forked child does not keep a disk store's lock") {
   const auto store = disk_store(folder.path, key, roomy);
   Store::Lock held = store->lock({});
   const pid_t child = fork();
-  while (child == 0) pause();
+  if (child == 0) _exit(pause());
   held.reset();
   CHECK(store->lock({}) != nullptr);
   kill(child, SIGKILL);

@@ -97,8 +97,8 @@ TEST_CASE("the ops take move-only callbacks, and know a null one") {
   const RunOptions run{
       .on_error = OnError::skip,
       .on_skip = [&, step = std::make_unique<int>(1)](const std::string&) { skips += *step; }};
-  CHECK(batches_of(BatchOp(MapOp(leaf, std::move(failing)), {}), run) ==
-        std::vector<Values>{{0, 2}});
+  const MapOp mapped(leaf, std::move(failing));
+  CHECK(batches_of(BatchOp(mapped, {}), run) == std::vector<Values>{{0, 2}});
   CHECK(skips == 1);
   CHECK_THROWS_AS(MapOp(leaf, std::function<void(TensorRow&, Random&)>()), std::invalid_argument);
 }

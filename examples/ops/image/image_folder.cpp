@@ -133,8 +133,10 @@ ImageFolder::ImageFolder(const fs::path& root, const Classes& classes, std::opti
   LabelFiles label_files;
   const auto add_all = [&](const std::string& folder, const Listing& listing, std::int64_t label) {
     for (const std::string& image : listing.images) add(folder + image, label);
-    for (const std::string& name : listing.label_files)
-      label_files[folder + name] = read_label_file(root_ + folder + name);
+    for (const std::string& name : listing.label_files) {
+      const std::string path = folder + name;
+      label_files[path] = read_label_file(root_ + path);
+    }
   };
   for (const std::string& name : layout.folders) {
     Visited visited = above;

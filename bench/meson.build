@@ -50,6 +50,7 @@ folly_dep = dependency('libfolly', required: peers_option, include_type: 'system
 if folly_dep.found()
   peers += [folly_dep, cpp.find_library('glog'), dependency('fmt', include_type: 'system')]
   flags += ['-DHAVE_FOLLY', '-DGLOG_USE_GLOG_EXPORT']
+  flags += cpp.get_supported_arguments('-Wno-maybe-uninitialized') # GCC warns inside MPMCQueue
 else
   missing += 'folly'
 endif

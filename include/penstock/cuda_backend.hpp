@@ -6,8 +6,7 @@
 //             ones too. A null stream is taken as the legacy one, which is right in either
 //             default-stream mode. The Batch may end on any thread.
 // Threads     Any thread may call, whatever its current device, and keeps that device. No context
-// is
-//             made on any device but the backend's.
+//             is made on any device but the backend's.
 // Graphs      Another thread's capture is not disturbed. A capturing stream is refused with
 //             std::invalid_argument. A Batch must not end while a stream made by the user, on
 //             which it was used, is capturing: that fails the queue.

@@ -13,7 +13,8 @@
 //             within 1.5 times the largest batch. A steady stream allocates nothing.
 // close()     New reserves return closed. Earlier ones may still commit, and pops wait for them.
 // cancel()    Reserves, commits and pops return cancelled. It destroys each T inside, under no
-// lock. fail(e)     The same, but they rethrow e. So does a backend error. The first of them wins.
+//             lock.
+// fail(e)     The same, but they rethrow e. So does a backend error. The first of them wins.
 // Items       A push or commit that does not return ok leaves its arguments untouched.
 #pragma once
 

@@ -18,8 +18,7 @@ template <class Step>
 void if_writable(Step step) {
   try {
     step();
-  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): any other fault shows with
-                                         // the rows
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): the rows show other faults
   }
 }
 

@@ -50,20 +50,23 @@ if top
     cpp.get_supported_arguments('-Wconversion', '-Wshadow'),
     language: 'cpp',
   )
-  # Only the example and the benchmark that have kernels need nvcc. Their .cu files include no
-  # Penstock header, so any nvcc will do, with its own host compiler.
-  wants_nvcc = cuda_dep.found() and not (get_option('tests').disabled() and get_option('benchmarks').disabled())
-  has_nvcc = wants_nvcc and add_languages('cuda', required: get_option('cuda'), native: false)
-  nvcc_options = {'override_options': {'cuda_std': 'c++20', 'warning_level': '2'}}
 endif
 
 # A subproject looks for the ops' libraries only on request, whatever its parent's auto_features.
+wants_ops = get_option('ops') == 'enabled' or (top and get_option('ops') == 'auto')
+
+# Only kernels need nvcc. They include no header of the library, so any nvcc will do, with its own
+# host compiler.
+has_nvcc = cuda_dep.found() and (top or wants_ops) and add_languages('cuda', required: false, native: false)
+nvcc_options = {'override_options': {'cuda_std': 'c++20', 'warning_level': '2'}}
+
 ops_dep = disabler()
+ops_cuda_dep = disabler()
 ops_needs = []
 has_images = false
 has_stores = false
 has_dlpack = false
-if get_option('ops') == 'enabled' or (top and get_option('ops') == 'auto')
+if wants_ops
   subdir('examples/ops')
 endif
 

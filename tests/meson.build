@@ -82,8 +82,9 @@ if is_linux
 endif
 
 cuda_rig = '-DPENSTOCK_TEST_RIG="cuda/cuda_rig.hpp"'
-dlpack_test = has_dlpack ? files('cuda/dlpack_test.cpp') : []
+cuda_ops_tests = has_dlpack ? files('cuda/dlpack_test.cpp', 'cuda/queue_op_test.cpp') : []
 dlpack_needs = has_dlpack ? [ops_dep, dlpack_dep] : []
+simulated_kernel = files('cuda/simulated_kernel.cpp')
 simulated_cuda_dep = declare_dependency(
   link_with: static_library('simulated-cuda', 'cuda/sim/runtime.cpp', include_directories: 'cuda/sim'),
   include_directories: 'cuda/sim',
@@ -93,8 +94,8 @@ simulated = executable(
   'test-cuda-simulated',
   conformance,
   'cuda/faults_test.cpp',
-  dlpack_test,
-  has_dlpack ? 'cuda/ranks_test.cpp' : [],
+  cuda_ops_tests,
+  has_dlpack ? ['cuda/simulated_ops_test.cpp', simulated_kernel] : [],
   'cuda/simulated.cpp',
   'cuda/streams_test.cpp',
   cpp_args: cuda_rig,
@@ -118,12 +119,12 @@ test(
   executable(
     'test-cuda-gpu',
     conformance,
-    dlpack_test,
+    cuda_ops_tests,
     'cuda/real.cpp',
     'cuda/streams_test.cpp',
     cpp_args: cuda_rig,
     override_options: unity,
-    dependencies: [penstock_cuda_dep, dlpack_needs, catch_dep],
+    dependencies: [has_dlpack ? ops_cuda_dep : penstock_cuda_dep, dlpack_needs, catch_dep],
   ),
   timeout: 5 * minutes,
 )

@@ -18,15 +18,18 @@ std::string name_of(Batches batches) {
 
 void add_contests() {
   std::vector<Batches> shapes;
-  for (const std::size_t bytes : {4 * kb, 64 * kb, 1 * mb, 4 * mb, 32 * mb, 256 * mb}) {
+  for (const std::size_t bytes : {4 * kb, 64 * kb, 256 * kb, 1 * mb, 4 * mb, 32 * mb, 256 * mb}) {
     for (const std::size_t columns : {1U, 8U}) shapes.push_back({bytes, columns});
   }
   for (const Batches one : shapes) {
+    const bool is_small = one.bytes < 64 * kb;  // the calls then take longer than the copy
     add({"bus/" + name_of(one),
          gigabytes_a_second,
-         one.bytes >= 4 * mb ? 0.95 : 0,
+         is_small ? 1.0 : 0.95,
          way(by_commit, one),
-         {{"pinned", way(by_pinned_copies, one)}}});
+         {{"pinned", way(by_pinned_copies, one), !is_small},
+          {"hand-over", way(by_hand_over, one), is_small},
+          {"penstock on one thread", way(by_commit_alone, one), false}}});
   }
   for (const Batches one : shapes) {
     Contest contest{"push/" + name_of(one),

@@ -17,6 +17,7 @@ namespace penstock::bench {
 namespace {
 
 constexpr std::size_t largest = 256 * mb;
+constexpr std::size_t slots = 8;
 constexpr std::byte content{1};
 
 void cuda(cudaError_t code) {
@@ -42,6 +43,24 @@ const Memory& memory() {
   static const Memory shared;
   return shared;
 }
+
+// Made once, and kept until the process ends.
+struct HandOver {
+  HandOver() {
+    cuda(cudaStreamCreateWithFlags(&copy_stream, cudaStreamNonBlocking));
+    for (auto* const events : {&copied, &used}) {
+      for (cudaEvent_t& event : *events)
+        cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    }
+  }
+
+  cudaStream_t copy_stream = nullptr;
+  std::array<cudaEvent_t, slots> copied{};
+  std::array<cudaEvent_t, slots> used{};
+};
+
+// Where a slot lies in the shared memory. The largest batches all lie at its start.
+std::size_t offset_of(std::size_t slot, Batches batches) { return slot * batches.bytes % largest; }
 
 void check_arrival(const std::byte* device) {
   std::byte byte{};
@@ -69,7 +88,7 @@ GpuQueue& warm_queue(Batches batches) {
   static std::unique_ptr<GpuQueue> queue;
   static std::size_t bytes = 0;
   if (std::exchange(bytes, batches.bytes) == batches.bytes) return *queue;
-  queue = std::make_unique<GpuQueue>(8);
+  queue = std::make_unique<GpuQueue>(slots);
   for (std::size_t i = 0; i < 2 * queue->capacity(); ++i) {
     (void)queue->push(i, {std::span(memory().pageable).first(bytes)});
     queue->pop(memory().stream)->wait();
@@ -108,6 +127,18 @@ double by_commit(Batches batches, std::size_t count) {
                  [&](std::size_t number) { return queue.reserve(sizes)->commit(number); });
 }
 
+double by_commit_alone(Batches batches, std::size_t count) {
+  GpuQueue& queue = warm_queue(batches);
+  const std::vector<std::size_t> sizes(batches.columns, batches.column_bytes());
+  const double start = seconds_now();
+  for (std::size_t number = 0; number < count; ++number) {
+    check(queue.reserve(sizes)->commit(number) == Status::ok, "sending");
+    check(queue.pop(memory().stream)->info() == number, "the order");
+  }
+  cuda(cudaStreamSynchronize(memory().stream));
+  return seconds_now() - start;
+}
+
 double by_push(Batches batches, std::size_t count) {
   GpuQueue& queue = warm_queue(batches);
   std::vector<std::span<const std::byte>> columns;
@@ -119,9 +150,28 @@ double by_push(Batches batches, std::size_t count) {
 
 double by_pinned_copies(Batches batches, std::size_t count) {
   return timed(batches, [&](const Memory& all) {
-    for (std::size_t i = 0; i < count; ++i)
-      cuda(cudaMemcpyAsync(all.device, all.pinned, batches.bytes, cudaMemcpyHostToDevice,
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t at = offset_of(i % slots, batches);
+      cuda(cudaMemcpyAsync(all.device + at, all.pinned + at, batches.bytes, cudaMemcpyHostToDevice,
                            all.stream));
+    }
+  });
+}
+
+double by_hand_over(Batches batches, std::size_t count) {
+  static const HandOver parts;
+  return timed(batches, [&](const Memory& all) {
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t slot = i % slots;
+      const std::size_t at = offset_of(slot, batches);
+      while (cudaEventQuery(parts.used[slot]) == cudaErrorNotReady) {
+      }
+      cuda(cudaMemcpyAsync(all.device + at, all.pinned + at, batches.bytes, cudaMemcpyHostToDevice,
+                           parts.copy_stream));
+      cuda(cudaEventRecord(parts.copied[slot], parts.copy_stream));
+      cuda(cudaStreamWaitEvent(all.stream, parts.copied[slot], 0));
+      cuda(cudaEventRecord(parts.used[slot], all.stream));
+    }
   });
 }
 

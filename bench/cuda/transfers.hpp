@@ -17,8 +17,15 @@ struct Batches {
 double by_commit(Batches batches, std::size_t count);
 double by_push(Batches batches, std::size_t count);
 
+/// As by_commit, but one thread also pops.
+double by_commit_alone(Batches batches, std::size_t count);
+
 /// The limit: one pinned copy for each batch, back to back.
 double by_pinned_copies(Batches batches, std::size_t count);
+
+/// One thread that makes only the calls of a safe hand-over: a copy and its event, the consumer
+/// stream's wait and its event, and queries before reuse. It spins.
+double by_hand_over(Batches batches, std::size_t count);
 
 double by_pageable_copies(Batches batches, std::size_t count);
 

@@ -7,7 +7,6 @@
 
 #include "feed/options.hpp"
 #include "feed/report.hpp"
-#include "ops/data_queue_op.hpp"
 
 namespace penstock::feed {
 
@@ -16,11 +15,12 @@ class Consumer {
   /// Opens the data, and the state if there is one.
   explicit Consumer(const Options& options);
 
-  /// `device` has a backend and a stream, can read() a column, and can finish() its stream's work.
+  /// `device` has an Op, a backend and a stream, can read() a column, and can finish() its stream's
+  /// work.
   template <class Device>
   void run(Device& device) {
     {
-      ops::DataQueueOp feed(loader_.batches(), run_options(), device.backend);
+      typename Device::Op feed(loader_.batches(), run_options(), device.backend);
       for (std::uint64_t batches = 0; batches != options_.stop_after;) {
         const auto batch = feed.pop(device.stream());
         if (batch) {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "feed/consumer.hpp"
-#include "ops/cuda_device.hpp"
+#include "ops/cuda_queue_op.hpp"
 
 namespace penstock::feed {
 namespace {
@@ -11,6 +11,8 @@ namespace {
 using ops::check_cuda;
 
 struct Gpu {
+  using Op = ops::CudaQueueOp;
+
   explicit Gpu(int index) : backend(index) { check_cuda(cudaSetDevice(index), "cudaSetDevice"); }
 
   static cudaStream_t stream() { return cudaStreamPerThread; }

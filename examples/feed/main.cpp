@@ -5,11 +5,14 @@
 #include <new>
 
 #include "feed/consumer.hpp"
+#include "ops/data_queue_op.hpp"
 
 namespace penstock::feed {
 namespace {
 
 struct Host {
+  using Op = ops::DataQueueOp<>;
+
   static HostBackend::Stream stream() { return {}; }
   static void finish() {}
   static std::span<const std::byte> read(std::span<const std::byte> column) { return column; }

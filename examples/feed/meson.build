@@ -8,7 +8,7 @@ feed = executable(
   'penstock-feed',
   files('consumer.cpp', 'main.cpp', 'options.cpp', 'report.cpp', cuda_dep.found() ? 'gpu.cpp' : 'no_gpu.cpp'),
   cpp_args: '-DPENSTOCK_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: feed_needs + (cuda_dep.found() ? [penstock_cuda_dep] : []),
+  dependencies: feed_needs + (cuda_dep.found() ? [ops_cuda_dep] : []),
   override_options: unity,
   install: true,
   install_rpath: '$ORIGIN/../lib/penstock',

@@ -100,6 +100,7 @@ void find_shard(Options& options) {
 
 std::optional<Options> parse_options(int argc, const char* const* argv) {
   constexpr std::size_t most_workers = 1024;
+  constexpr std::size_t most_prefetch = 1024;
   Options options;
   ops::LoaderOptions& loader = options.loader;
   std::optional<std::string> path;
@@ -147,6 +148,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   add_number(app, "--epochs", options.run.epochs, "Passes over the data");
   add_number(app, "--workers", options.run.workers, "Loading threads; by default, the usable cores",
              1, most_workers);
+  add_number(app, "--prefetch", options.run.prefetch,
+             "Batches made ahead; by default, fewer the larger they are", 1, most_prefetch);
   add_parsed(app, "--device", options.device, ops::Device::parse,
              "Where batches go: cpu, cuda or cuda:N")
       ->default_str("cpu");

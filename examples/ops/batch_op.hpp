@@ -33,6 +33,13 @@ class BatchOp final : public Op {
   const MappableOp& input() const noexcept { return *input_; }
   const BatchOptions& options() const noexcept { return options_; }
 
+  /// The same batches, with their images as they are in the rows.
+  BatchOp without_normalizing() const {
+    BatchOp plain = *this;
+    plain.options_.normalize = false;
+    return plain;
+  }
+
   /// The batches and rows of each epoch, if no row is dropped or skipped.
   std::uint64_t size() const noexcept { return size_; }
   std::uint64_t rows() const noexcept { return rows_; }

@@ -3,10 +3,13 @@
 // A batch without columns ends an epoch or, if it has an error, the stream.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <penstock/data_queue.hpp>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -18,10 +21,16 @@ namespace penstock::ops {
 struct BatchInfo {
   bool ends_epoch() const noexcept { return columns.empty() && !error; }
 
+  /// Of all its columns.
+  std::size_t bytes() const noexcept {
+    return std::ranges::fold_left(columns | std::views::transform(&TensorSpec::bytes), 0UZ,
+                                  std::plus());
+  }
+
   std::uint64_t epoch = 0;
   std::uint64_t index = 0;  ///< within the epoch
   std::size_t rows = 0;
-  std::size_t worker = 0;  ///< who wrote its columns: the one field that depends on timing
+  std::size_t worker = 0;  ///< who committed it: the one field that depends on timing
   std::vector<TensorSpec> columns;
   std::vector<std::uint64_t> ids;    ///< of its rows, in their source
   Progress next;                     ///< a run that starts there goes on after this batch

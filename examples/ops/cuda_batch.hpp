@@ -2,9 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <memory>
-#include <penstock/wait_post.hpp>
 
 #include "ops/channel.hpp"
 #include "ops/cuda_recycler.hpp"
@@ -26,24 +24,7 @@ class CudaMemory : public DeviceMemory {
     check_cuda(cudaStreamWaitEvent(handle_of(stream), written_.get(), 0), "cudaStreamWaitEvent");
   }
 
-  // No wait of CUDA's has a limit, so this polls.
-  Status wait(const Wait& limit) override {
-    using namespace std::chrono_literals;
-    const auto scope = backend().scope();
-    const auto deadline = limit.deadline(Wait::Clock::now());
-    for (std::chrono::microseconds nap = 10us;;
-         nap = std::min<std::chrono::microseconds>(nap + nap / 4, 2ms)) {
-      const cudaError_t code = cudaEventQuery(written_.get());
-      if (code != cudaErrorNotReady) {
-        check_cuda(code, "cudaEventQuery");
-        return Status::ok;
-      }
-      const auto now = Wait::Clock::now();
-      if (now >= deadline) return Status::timeout;
-      if (WaitPost().wait({limit.token(), std::min(deadline, now + nap)}) == Status::cancelled)
-        return Status::cancelled;
-    }
-  }
+  Status wait(const Wait& limit) override { return backend().wait(written_.get(), limit); }
 
   void read(std::span<const std::byte> part, std::byte* out) override {
     const auto scope = backend().scope();
@@ -61,6 +42,7 @@ class CudaMemory : public DeviceMemory {
   explicit CudaMemory(std::shared_ptr<CudaRecycler> recycler) : recycler_(std::move(recycler)) {}
 
   const CudaBackend& backend() const noexcept { return recycler_->backend(); }
+  cudaStream_t own_stream() const noexcept { return recycler_->stream(); }
 
   /// The memory is whole after the work so far on this stream.
   void written_by(cudaStream_t stream) {
@@ -92,13 +74,14 @@ class CudaBatch final : public CudaMemory {
  public:
   using Batch = Channel<CudaBackend>::Batch;
 
-  /// The batch was popped on the backend's copy_stream().
+  /// The batch was popped on a stream that outlasts it, best the recycler's.
   CudaBatch(Batch batch, std::shared_ptr<CudaRecycler> recycler)
       : CudaMemory(std::move(recycler)), batch_(std::move(batch)) {
-    written_by(backend().copy_stream());
+    batch_.also_used_on(own_stream());
+    written_by(own_stream());
   }
 
-  /// With nobody to collect it, its end waits for the GPU.
+  /// With nobody to collect it, its end marks the GPU's work, and may wait for it.
   CudaBatch(Batch batch, const CudaBackend& its_backend)
       : CudaBatch(std::move(batch), std::make_shared<CudaRecycler>(its_backend)) {}
 
@@ -137,7 +120,7 @@ class CudaCopy final : public CudaMemory {
 
 inline std::optional<DeviceMemory::Copy> CudaMemory::copy(std::span<const std::byte> part,
                                                           std::optional<Stream> stream) {
-  const Stream chosen = stream.value_or(reinterpret_cast<Stream>(backend().copy_stream()));
+  const Stream chosen = stream.value_or(reinterpret_cast<Stream>(own_stream()));
   use_on(chosen);
   const auto scope = backend().scope();
   void* block = nullptr;

@@ -38,4 +38,17 @@ inline CudaEvent make_cuda_event() {
   return CudaEvent(event);
 }
 
+struct DestroyCudaStream {
+  void operator()(cudaStream_t stream) const noexcept { (void)cudaStreamDestroy(stream); }
+};
+using CudaStream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, DestroyCudaStream>;
+
+/// On the current device. It does not synchronize with the legacy stream.
+inline CudaStream make_cuda_stream() {
+  cudaStream_t stream = nullptr;
+  check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),
+             "cudaStreamCreateWithFlags");
+  return CudaStream(stream);
+}
+
 }  // namespace penstock::ops

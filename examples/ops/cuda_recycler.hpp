@@ -9,8 +9,10 @@
 #include <unistd.h>
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <new>
+#include <ranges>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -19,31 +21,41 @@
 
 namespace penstock::ops {
 
-class CudaRecycler {
+class CudaRecycler : public std::enable_shared_from_this<CudaRecycler> {
  public:
   /// Gives memory back, for reuse after the work so far on this stream.
   using Release = std::move_only_function<void(cudaStream_t)>;
 
-  explicit CudaRecycler(CudaBackend backend) : backend_(std::move(backend)) {
+  /// Runs a job that waits for the GPU, now or on another thread. It does not throw.
+  using RunJob = std::function<void(const std::function<void()>&)>;
+
+  /// It must be owned by a std::shared_ptr.
+  explicit CudaRecycler(
+      CudaBackend backend, RunJob run_job = [](const auto& job) { job(); })
+      : backend_(std::move(backend)), run_job_(std::move(run_job)) {
     const auto scope = backend_.scope();
     all_work_ = make_cuda_event();
     const auto current_context =
         CudaBackend::driver_function<int(void**)>("cuCtxGetCurrent", 12000);
     if (current_context == nullptr || current_context(&context_) != 0) record_all_work_ = nullptr;
-    check_cuda(cudaStreamCreateWithFlags(&after_all_work_, cudaStreamNonBlocking),
-               "cudaStreamCreateWithFlags");
+    stream_ = make_cuda_stream();
+    after_all_work_ = make_cuda_stream();
   }
   CudaRecycler(const CudaRecycler&) = delete;
   CudaRecycler& operator=(const CudaRecycler&) = delete;
   ~CudaRecycler() {
-    close();
+    quietly([this] { collect(); });
     quietly([this] {
       all_work_.reset();
-      (void)cudaStreamDestroy(after_all_work_);
+      stream_.reset();
+      after_all_work_.reset();
     });
   }
 
   const CudaBackend& backend() const noexcept { return backend_; }
+
+  /// A stream that outlasts the memory, for work on it before its user's streams are known.
+  cudaStream_t stream() const noexcept { return stream_.get(); }
 
   /// All work on the memory has been queued. It calls no CUDA unless this is closed.
   void retire(Release release) noexcept {
@@ -64,17 +76,12 @@ class CudaRecycler {
     std::vector<Release> retired = take_retired();
     if (retired.empty()) return;
     const auto scope = backend_.scope();
-    const std::lock_guard one_at_a_time(collecting_);
-    // A driver before CUDA 12.5 can only wait.
-    if (record_all_work_ != nullptr && record_all_work_(context_, all_work_.get()) == 0) {
-      check_cuda(cudaStreamWaitEvent(after_all_work_, all_work_.get(), 0), "cudaStreamWaitEvent");
-    } else {
-      check_cuda(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
-    }
-    for (Release& release : retired) release(after_all_work_);
+    mark_all_work();
+    for (Release& release : retired) release(after_all_work_.get());
   }
 
-  /// Nobody will collect any more. What is retired, now or later, waits for the GPU at once.
+  /// Nobody will collect any more. What is retired, now or later, is marked at once, and released
+  /// by a job: with its queue gone, releasing it frees it, which waits for the GPU.
   void close() noexcept {
     {
       const std::lock_guard lock(mutex_);
@@ -83,8 +90,12 @@ class CudaRecycler {
     std::vector<Release> retired = take_retired();
     if (retired.empty()) return;
     quietly([&] {
-      check_cuda(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
-      for (Release& release : retired) release(after_all_work_);
+      mark_all_work();
+      std::unique_lock lock(mutex_);
+      marked_.append_range(retired | std::views::as_rvalue);
+      if (std::exchange(has_job_, true)) return;
+      lock.unlock();
+      run_job_([self = shared_from_this()] { self->release_marked(); });
     });
   }
 
@@ -92,6 +103,35 @@ class CudaRecycler {
   std::vector<Release> take_retired() {
     const std::lock_guard lock(mutex_);
     return std::exchange(retired_, {});
+  }
+
+  // Orders after_all_work_ after the work so far on every stream.
+  void mark_all_work() {
+    const std::lock_guard one_at_a_time(marking_);
+    // A driver before CUDA 12.5 can only wait.
+    if (record_all_work_ != nullptr && record_all_work_(context_, all_work_.get()) == 0) {
+      check_cuda(cudaStreamWaitEvent(after_all_work_.get(), all_work_.get(), 0),
+                 "cudaStreamWaitEvent");
+    } else {
+      check_cuda(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+    }
+  }
+
+  void release_marked() noexcept {
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      std::vector<Release> marked = std::exchange(marked_, {});
+      has_job_ = !marked.empty();
+      if (!has_job_) return;
+      lock.unlock();
+      quietly([&] {
+        // Waiting inside cudaFree would keep a core busy.
+        const CudaEvent done = make_cuda_event();
+        check_cuda(cudaEventRecord(done.get(), after_all_work_.get()), "cudaEventRecord");
+        (void)backend_.wait(done.get());
+        for (Release& release : marked) release(after_all_work_.get());
+      });
+    }
   }
 
   template <class Calls>
@@ -104,17 +144,22 @@ class CudaRecycler {
   }
 
   const CudaBackend backend_;
+  const RunJob run_job_;
   const pid_t process_ = ::getpid();
   int (*record_all_work_)(void*, cudaEvent_t) =
       CudaBackend::driver_function<int(void*, cudaEvent_t)>("cuCtxRecordEvent", 12050);
   void* context_ = nullptr;
 
-  std::mutex collecting_;
+  CudaStream stream_;
+
+  std::mutex marking_;
   CudaEvent all_work_;
-  cudaStream_t after_all_work_ = nullptr;
+  CudaStream after_all_work_;
 
   std::mutex mutex_;
   std::vector<Release> retired_;
+  std::vector<Release> marked_;  // since close(), and waiting for the job
+  bool has_job_ = false;
   bool is_closed_ = false;
 };
 

@@ -21,9 +21,13 @@
 #include "ops/channel.hpp"
 #include "ops/collator.hpp"
 #include "ops/op.hpp"
+#include "ops/shared_loop.hpp"
 #include "ops/text.hpp"
 
 namespace penstock::ops {
+
+/// What decides the capacity of a channel that is given to an op.
+enum class Capacity { as_given, from_prefetch };
 
 template <class Backend = HostBackend>
 class DataQueueOp final : public Op {
@@ -33,19 +37,23 @@ class DataQueueOp final : public Op {
   /// With a channel of its own.
   explicit DataQueueOp(BatchOp batches, const RunOptions& options = {}, Backend backend = {})
       : DataQueueOp(std::move(batches), options,
-                    std::make_shared<Channel<Backend>>(
-                        std::min<std::size_t>(options.workers, 16) + 2, std::move(backend))) {}
+                    std::make_shared<Channel<Backend>>(1, std::move(backend)),
+                    Capacity::from_prefetch) {}
 
-  DataQueueOp(BatchOp batches, const RunOptions& options, std::shared_ptr<Channel<Backend>> channel)
+  DataQueueOp(BatchOp batches, const RunOptions& options, std::shared_ptr<Channel<Backend>> channel,
+              Capacity capacity = Capacity::as_given)
       : batches_(std::move(batches)),
         options_(options),
         // With drop_last, rows beyond rows() may have to fill in for dropped ones.
         positions_(batches_.options().count ? batches_.rows() : batches_.input().size()),
         chunk_(chunk_size(options.workers)),
+        fits_capacity_(capacity == Capacity::from_prefetch && !options.prefetch),
         channel_(std::move(channel)),
         loaded_(options.workers, 1, std::clamp<std::size_t>(64 / chunk_, 2, 8), Deal::on_demand) {
     if (!channel_) throw std::invalid_argument("a DataQueueOp's channel is null");
     options.start.require_within(positions_);
+    if (options.prefetch == 0U) throw std::invalid_argument("the prefetch must not be 0");
+    if (capacity == Capacity::from_prefetch) channel_->set_capacity(options.prefetch.value_or(1));
     (void)turn_.push({});
     workers_.watch(*channel_, loaded_, turn_);
     for (std::size_t me = 0; me < options.workers; ++me) {
@@ -82,8 +90,12 @@ class DataQueueOp final : public Op {
   }
 
  private:
-  struct Turn {};
   using Slot = typename Channel<Backend>::Slot;
+  using Writing = std::shared_ptr<SharedLoop>;  // of a batch that several workers write
+
+  static constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+  static constexpr std::size_t prefetch_bytes = (Backend::copies ? 64 : 320) * mebibyte;
+  static constexpr std::size_t most_writers = 16;  // more would only wait for memory
 
   // Consecutive rows. An epoch's last chunk may have none.
   struct Chunk {
@@ -141,7 +153,7 @@ class DataQueueOp final : public Op {
 
   // False once no chunk is ready.
   bool send_next(Bench& bench, const Worker& worker) {
-    if (const auto span = worker.begin(Timeline::waiting_for_a_turn); !turn_.pop()) return false;
+    if (!take_turn(worker)) return false;
     Result<Chunk> chunk = loaded_.pop(0, std::chrono::seconds(0));
     if (chunk.status() == Status::closed) channel_->close();
     Cuts& cuts = bench.cuts;
@@ -154,7 +166,7 @@ class DataQueueOp final : public Op {
     // Only the last cut is written after the turn. A slot held meanwhile could fill the channel.
     Result<Slot> slot(Status::empty);
     for (std::size_t i = 0; i < cuts.count; ++i) {
-      if (slot) send(cuts.all[i - 1], *slot, worker);
+      if (slot) send(cuts.all[i - 1], *slot, ask_for_help(cuts.all[i - 1], *slot), worker);
       slot = reserve(cuts.all[i], bench.sizes, worker);
       if (!slot || cuts.all[i].info.error) {
         cuts.count = i + 1;
@@ -162,9 +174,23 @@ class DataQueueOp final : public Op {
       }
     }
     const bool more = chunk && (!loaded_.empty() || loaded_.is_closed());
+    const Writing writing = slot ? ask_for_help(cuts.all[cuts.count - 1], *slot) : nullptr;
     (void)turn_.push({});
-    if (slot) send(cuts.all[cuts.count - 1], *slot, worker);
+    if (slot) send(cuts.all[cuts.count - 1], *slot, writing, worker);
     return more;
+  }
+
+  // Meanwhile the worker helps to write other workers' batches. False if the op has stopped.
+  bool take_turn(const Worker& worker) {
+    for (;;) {
+      const Result<Writing> next = [&] {
+        const Timeline::Span span = worker.begin(Timeline::waiting_for_a_turn);
+        return turn_.pop();
+      }();
+      if (!next || !*next) return static_cast<bool>(next);
+      const Timeline::Span span = worker.begin("write");
+      (*next)->help();
+    }
   }
 
   Result<Slot> reserve(Cut& cut, std::vector<std::size_t>& sizes, const Worker& worker) {
@@ -175,14 +201,51 @@ class DataQueueOp final : public Op {
     }
     sizes.clear();
     for (const TensorSpec& column : cut.info.columns) sizes.push_back(column.bytes());
+    if (fits_capacity_ && !sizes.empty()) fit_capacity(cut);
     const Timeline::Span span = worker.begin(Timeline::waiting_for_room);
     return channel_->reserve(sizes);
   }
 
+  // It goes by a whole batch, since a run may start with a short one.
+  void fit_capacity(const Cut& cut) {
+    const std::size_t row_bytes = std::max<std::size_t>(cut.info.bytes() / cut.info.rows, 1);
+    if (row_bytes <= largest_row_) return;
+    largest_row_ = row_bytes;
+    const std::uint64_t rows = std::min<std::uint64_t>(batches_.options().size, positions_);
+    const std::size_t useful = std::min(options_.workers, most_writers) + 2;
+    channel_->set_capacity(std::clamp<std::uint64_t>(prefetch_bytes / row_bytes / rows, 1, useful));
+  }
+
+  // With fewer slots than workers, those who wait for the turn share a large batch's writing. Only
+  // the turn's holder calls it. Null if the batch is left to that worker.
+  Writing ask_for_help(const Cut& cut, const Slot& slot) {
+    const std::size_t rows = cut.info.rows;
+    const std::size_t parts = std::min(cut.info.bytes() / mebibyte, rows);
+    const std::size_t workers = std::min(options_.workers, most_writers);
+    const std::size_t writers = std::min(parts, (workers - 1) / channel_->capacity() + 1);
+    if (writers < 2) return nullptr;
+    const auto write_part = [this, &cut, &slot, rows, parts](std::size_t part) {
+      write(cut, rows * part / parts, rows * (part + 1) / parts, slot);
+    };
+    Writing writing = std::make_shared<SharedLoop>(parts, write_part);
+    for (std::size_t i = 1; i < writers && turn_.size() + 1 < turn_.capacity(); ++i)
+      (void)turn_.push(writing);
+    return writing;
+  }
+
+  void write(const Cut& cut, std::size_t first, std::size_t end, const Slot& slot) const {
+    for (std::size_t column = 0; column < slot.columns(); ++column) {
+      const std::span<std::byte> all = slot.host(column);
+      const std::size_t stride = all.size() / cut.info.rows;
+      batches_.write(cut.rows().subspan(first, end - first), column,
+                     all.subspan(first * stride, (end - first) * stride));
+    }
+  }
+
   // If the channel has stopped, the worker's next reserve says so.
-  void send(Cut& cut, Slot& slot, const Worker& worker) {
+  void send(Cut& cut, Slot& slot, const Writing& writing, const Worker& worker) {
     const Timeline::Span span = worker.begin("write");
-    for (std::size_t i = 0; i < slot.columns(); ++i) batches_.write(cut.rows(), i, slot.host(i));
+    writing ? writing->finish() : write(cut, 0, cut.info.rows, slot);
     cut.info.ids.resize(cut.info.rows);
     std::ranges::transform(cut.rows(), cut.info.ids.begin(), &TensorRow::id);
     cut.info.worker = static_cast<std::size_t>(worker.id);
@@ -193,10 +256,12 @@ class DataQueueOp final : public Op {
   const RunOptions options_;
   const std::uint64_t positions_;
   const std::size_t chunk_;
+  const bool fits_capacity_;
   const std::shared_ptr<Channel<Backend>> channel_;
   Connector<Chunk> loaded_;
-  Queue<Turn> turn_{1};
+  Queue<Writing> turn_{most_writers};      // requests for help, then null: the turn itself
   Collator collator_{batches_, options_};  // for whoever has the turn
+  std::size_t largest_row_ = 0;            // likewise, in bytes
   TaskGroup workers_;
 };
 

@@ -108,3 +108,21 @@ if ops_dep.found()
 else
   has_dlpack = false
 endif
+
+if ops_dep.found() and cuda_dep.found()
+  kernel = files('no_kernel.cpp')
+  if has_nvcc
+    # As a source of a target, it would make nvcc the linker of all that use it.
+    kernel = custom_target(
+      input: 'normalize_kernel.cu',
+      output: 'normalize_kernel.o',
+      depend_files: 'normalize_kernel.hpp',
+      command: [meson.get_compiler('cuda').cmd_array(), '-std=c++20', '-arch=all-major', '-Xcompiler=-fPIC', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+    )
+  endif
+  ops_cuda_dep = declare_dependency(
+    link_with: static_library('penstock-ops-cuda', kernel, include_directories: ops_include, dependencies: cuda_dep),
+    dependencies: [ops_dep, penstock_cuda_dep],
+  )
+  meson.override_dependency('penstock-ops-cuda', ops_cuda_dep)
+endif

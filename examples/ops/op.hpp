@@ -133,6 +133,10 @@ struct RunOptions {
   OnError on_error = OnError::fail;
   OnSkip on_skip = print_skip;
   Timeline* timeline = nullptr;  ///< must outlive the run
+
+  /// Batches made ahead. By default as many as fit in 320 MiB, or in 64 MiB on a GPU, but at least
+  /// one, and no more than the workers can keep busy.
+  std::optional<std::size_t> prefetch = std::nullopt;
 };
 
 }  // namespace penstock::ops

@@ -16,7 +16,7 @@ class HostRun final : public Run {
   }
 
  private:
-  Feed<HostBackend> feed_;
+  Feed<ops::DataQueueOp<>> feed_;
 };
 
 }  // namespace

@@ -45,6 +45,7 @@ struct Opened {
   std::shared_ptr<const ops::Loader> loader;
   ops::Device device;
   std::optional<std::size_t> workers;
+  std::optional<std::size_t> prefetch;
   ops::OnError on_error;
   std::map<int, StartRun> gpus = {};
   std::optional<ops::Identity> identity = std::nullopt;
@@ -54,13 +55,14 @@ struct Pipeline {
   // A trainer may choose the GPU, and start the other ranks, after the loader is made.
   Epochs start(const ops::Progress& place) const {
     auto warnings = std::make_shared<Reasons>();
-    const ops::RunOptions options{.workers = opened->workers.value_or(ops::usable_cores()),
-                                  .epochs = ops::RunOptions::endless,
-                                  .start = place,
-                                  .on_error = opened->on_error,
-                                  .on_skip = [warnings](const std::string& reason) {
-                                    warnings->push_back("skipped " + reason);
-                                  }};
+    const ops::RunOptions options{
+        .workers = opened->workers.value_or(ops::usable_cores()),
+        .epochs = ops::RunOptions::endless,
+        .start = place,
+        .on_error = opened->on_error,
+        .on_skip =
+            [warnings](const std::string& reason) { warnings->push_back("skipped " + reason); },
+        .prefetch = opened->prefetch};
     const ops::Device device = opened->device;
     const StartRun run =
         !device.is_cuda ? runs_on_host() : gpu(device.index ? *device.index : own_gpu());
@@ -81,7 +83,7 @@ struct Pipeline {
     const ops::Loader& loader = *opened->loader;
     auto other = std::make_unique<Opened>(
         std::make_shared<ops::Loader>(loader, ops::Shard{rank, world, loader.shard().mode}),
-        opened->device, opened->workers, opened->on_error, opened->gpus);
+        opened->device, opened->workers, opened->prefetch, opened->on_error, opened->gpus);
     return {{std::move(other), "a Loader"}};
   }
 
@@ -140,6 +142,7 @@ ops::LoaderOptions loader_options(const py::dict& given) {
 Pipeline open(const py::kwargs& given) {
   ops::LoaderOptions options = loader_options(given);
   const auto workers = given["workers"].cast<std::optional<std::size_t>>();
+  const auto prefetch = given["prefetch"].cast<std::optional<std::size_t>>();
   const auto on_error = static_cast<ops::OnError>(given["on_error"].cast<int>());
   const ops::Device device = ops::Device::parse(given["device"].cast<std::string>());
   if (workers) options.data.build_workers = *workers;
@@ -151,7 +154,7 @@ Pipeline open(const py::kwargs& given) {
     if (device.index) gpus.emplace(*device.index, runs_on_gpu(*device.index));
     options.data.stop_building = std::move(stop);
     *opened = std::make_unique<Opened>(std::make_shared<ops::Loader>(options), device, workers,
-                                       on_error, std::move(gpus));
+                                       prefetch, on_error, std::move(gpus));
   });
   return {{std::move(*opened), "a Loader"}};
 }

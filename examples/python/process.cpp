@@ -108,6 +108,15 @@ void run_aside(std::function<void(std::stop_token)> work) {
   }
 }
 
+void run_in_background(const std::function<void()>& job) noexcept {
+  if (process->exit.stop_requested()) return job();
+  try {
+    in_background(job);
+  } catch (...) {  // no thread could be started
+    job();
+  }
+}
+
 void retire(const std::function<void()>& end, std::chrono::milliseconds patience) noexcept {
   const WithoutGil others_run;
   try {

@@ -93,6 +93,10 @@ void run_aside(std::function<void(std::stop_token)> work);
 void retire(const std::function<void()>& end,
             std::chrono::milliseconds patience = std::chrono::seconds(1)) noexcept;
 
+/// Runs `job` on a thread of its own, which the exit waits for, or once that has begun on this one.
+/// It needs no GIL.
+void run_in_background(const std::function<void()>& job) noexcept;
+
 /// Owns something whose destructor joins threads. A stuck one cannot hold up Python, and in a
 /// forked child it is left alone.
 template <class T>

@@ -43,12 +43,11 @@ class Run {
 };
 
 /// Its workers end before the interpreter does.
-template <class Backend>
+template <class Op>
 struct Feed {
-  Feed(const ops::BatchOp& batches, const ops::RunOptions& options, const Backend& backend = {})
-      : op(batches, options, backend) {}
+  explicit Feed(const auto&... arguments) : op(arguments...) {}
 
-  ops::DataQueueOp<Backend> op;
+  Op op;
   std::stop_callback<std::function<void()>> at_exit{exit_token(), [this] { op.stop(); }};
 };
 

@@ -14,6 +14,12 @@
 // finished, and several threads may ask at once. drain() waits for all started copies, sealed or
 // not. The destructor waits until the memory is safe to free.
 //
+// For DataQueue::reserve_on, a Buffer has two more calls. They stand in for idle() and copy(), and
+// the other calls then take that stream's work for the copies.
+//
+//   follow(stream)            polled until true: the stream's later work may overwrite the memory
+//   write_on(stream)          the work put on the stream until seal() writes device()
+//
 // Both pointers are aligned to column_alignment. Errors are exceptions. A std::logic_error is the
 // caller's mistake and changes nothing; any other fails the queue.
 #pragma once

@@ -9,7 +9,8 @@
 //             is made on any device but the backend's.
 // Graphs      Another thread's capture is not disturbed. A capturing stream is refused with
 //             std::invalid_argument. A Batch must not end while a stream made by the user, on
-//             which it was used, is capturing: that fails the queue.
+//             which it was used, is capturing, nor a Slot while the stream that writes it is: that
+//             fails the queue.
 // Errors      A failed call throws CudaError and fails the queue. Destructors wait for the GPU to
 //             finish with their memory, and neither throw nor hang after an error or at exit.
 #pragma once
@@ -21,6 +22,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -55,6 +58,12 @@ class CudaBackend {
   /// While the result lives, this thread's CUDA calls go to the backend's device.
   [[nodiscard]] auto scope() const { return detail::CudaScope(device_->context); }
 
+  /// Waits for an event of the backend's device, without keeping a core busy.
+  Status wait(cudaEvent_t event, const Wait& limit = {}) const {
+    const detail::CudaScope scope(device_->context);
+    return detail::await_event(event, limit);
+  }
+
   /// A function of the driver's, or null if it lacks it. `version` is the signature's, such as
   /// 12050.
   template <class Function>
@@ -63,7 +72,7 @@ class CudaBackend {
   }
 
   void check(Stream stream) const {
-    const detail::CudaScope scope(device_->context);
+    const auto scope = device_->queueing();
     if (detail::is_capturing(explicitly(stream))) {
       throw std::invalid_argument(
           "penstock: a batch cannot be used on a stream that is capturing a CUDA graph; "
@@ -75,7 +84,7 @@ class CudaBackend {
    public:
     explicit Buffer(const CudaBackend& backend) : device_(backend.device_) {
       const detail::CudaScope scope(device_->context);
-      copied_ = detail::make_event(cudaEventBlockingSync);
+      copied_ = detail::make_event();
       uses_.emplace_back();
     }
 
@@ -119,7 +128,8 @@ class CudaBackend {
 
     void copy(const std::byte* from, std::size_t offset, std::size_t bytes) {
       if (bytes == 0) return;
-      const detail::CudaScope scope(device_->context);
+      const auto scope = device_->queueing();
+      writer_.reset();
       in_flight_ = true;
       sealed_ = false;
       detail::require(
@@ -127,10 +137,31 @@ class CudaBackend {
           "cudaMemcpyAsync");
     }
 
+    bool follow(Stream stream) {
+      if (!in_flight_) return true;
+      const auto scope = device_->queueing();
+      if (used_ == 0) order_after(copied_, stream);
+      for (Use& use : uses()) {
+        if (!(use.recorded || record(use))) return false;
+        order_after(use.done, stream);
+      }
+      return true;
+    }
+
+    void write_on(Stream stream) noexcept {
+      writer_ = Target::of(stream);
+      used_ = 0;
+      in_flight_ = true;
+      sealed_ = false;
+    }
+
     void seal() {
       if (!in_flight_) return;
-      const detail::CudaScope scope(device_->context);
-      detail::require(cudaEventRecord(copied_.get(), device_->stream), "cudaEventRecord");
+      sealed_ = false;
+      const auto scope = device_->queueing();
+      const Stream stream = writer_ ? writer_->reachable() : device_->stream;
+      if (writer_ && detail::is_capturing(stream)) throw ended_in_capture("Slot");
+      detail::require(cudaEventRecord(copied_.get(), stream), "cudaEventRecord");
       sealed_ = true;
     }
 
@@ -143,60 +174,88 @@ class CudaBackend {
     void drain() noexcept {
       if (!in_flight_) return;
       const detail::CudaScope scope(device_->context, std::nothrow);
-      if (!sealed_ || !detail::tolerate(cudaEventSynchronize(copied_.get()))) {
+      if (sealed_ && awaited(copied_)) return;
+      if (writer_) {
+        lost_track_ = true;
+      } else {
         detail::tolerate(cudaStreamSynchronize(device_->stream));
       }
     }
 
     void use_on(Stream stream) {
       if (!in_flight_) return;  // a batch without bytes
-      const Use::Target target{explicitly(stream), detail::ThreadIdentity::mine()};
-      const auto end = uses_.begin() + static_cast<std::ptrdiff_t>(used_);
-      if (std::any_of(uses_.begin(), end, [&](const Use& use) { return use.target == target; }))
-        return;
-      const detail::CudaScope scope(device_->context);
+      const Target target = Target::of(stream);
+      if (std::ranges::contains(uses(), target, &Use::target)) return;
+      const auto scope = device_->queueing();
       if (used_ == uses_.size()) uses_.emplace_back();
-      detail::require(cudaStreamWaitEvent(target.stream, copied_.get(), 0), "cudaStreamWaitEvent");
+      order_after(copied_, target.stream);
       uses_[used_].target = target;
-      uses_[used_++].recorded = false;
+      uses_[used_].recorded = false;
+      ++used_;
     }
 
     void end_use() {
       if (used_ == 0) return;
       lost_track_ = true;  // unless every record works: later, the streams may be gone
-      const detail::CudaScope scope(device_->context);
-      for (std::size_t i = 0; i < used_; ++i) record(uses_[i]);
+      const auto scope = device_->queueing();
+      for (Use& use : uses()) record(use);
       lost_track_ = false;
     }
 
    private:
-    struct Use {
-      struct Target {
-        bool operator==(const Target&) const = default;
-        Stream stream = nullptr;
-        detail::ThreadIdentity thread;
-      };
+    // A stream, as one thread named it.
+    struct Target {
+      static Target of(Stream named) noexcept {
+        return {explicitly(named), detail::ThreadIdentity::mine()};
+      }
 
       // Another thread's per-thread stream has no handle here. The legacy stream waits for it.
       Stream reachable() const noexcept {
         const bool foreign =
-            target.stream == cudaStreamPerThread && target.thread != detail::ThreadIdentity::mine();
-        return foreign ? cudaStreamLegacy : target.stream;
+            stream == cudaStreamPerThread && thread != detail::ThreadIdentity::mine();
+        return foreign ? cudaStreamLegacy : stream;
       }
 
+      bool operator==(const Target&) const = default;
+
+      Stream stream = nullptr;
+      detail::ThreadIdentity thread;
+    };
+
+    struct Use {
       Target target;
-      detail::CudaEvent done = detail::make_event(cudaEventBlockingSync);
+      detail::CudaEvent done = detail::make_event();
       bool recorded = false;
     };
 
+    std::span<Use> uses() noexcept { return std::span(uses_).first(used_); }
+
+    static void order_after(const detail::CudaEvent& event, Stream stream) {
+      detail::require(cudaStreamWaitEvent(explicitly(stream), event.get(), 0),
+                      "cudaStreamWaitEvent");
+    }
+
+    // False if the event could not say.
+    static bool awaited(const detail::CudaEvent& event) noexcept {
+      try {
+        return detail::await_event(event.get()) == Status::ok;
+      } catch (...) {
+        return false;
+      }
+    }
+
+    static CudaError ended_in_capture(const std::string& what) {
+      return {cudaErrorStreamCaptureUnsupported, "cudaEventRecord",
+              "a " + what + " ended while its stream was capturing a graph"};
+    }
+
     // False if it has to be tried again later.
     static bool record(Use& use) {
-      const Stream stream = use.reachable();
+      const Stream stream = use.target.reachable();
       if (detail::is_capturing(stream)) {
         // The default streams never go away, and a later record covers their earlier work.
         if (stream == cudaStreamLegacy || stream == cudaStreamPerThread) return false;
-        throw CudaError(cudaErrorStreamCaptureUnsupported, "cudaEventRecord",
-                        "a Batch ended while its stream was capturing a graph");
+        throw ended_in_capture("Batch");
       }
       detail::require(cudaEventRecord(use.done.get(), stream), "cudaEventRecord");
       use.recorded = true;
@@ -206,11 +265,8 @@ class CudaBackend {
     // False if an event could not say when the streams were done.
     bool await_uses() noexcept {
       try {
-        for (std::size_t i = 0; i < used_; ++i) {
-          if (!uses_[i].recorded && !record(uses_[i])) continue;
-          detail::require(cudaEventSynchronize(uses_[i].done.get()), "cudaEventSynchronize");
-        }
-        return true;
+        return std::ranges::all_of(
+            uses(), [](Use& use) { return !(use.recorded || record(use)) || awaited(use.done); });
       } catch (...) {
         return false;
       }
@@ -220,10 +276,11 @@ class CudaBackend {
     detail::CudaMemory<detail::MemoryKind::pinned> host_;
     detail::CudaMemory<detail::MemoryKind::device> memory_;
     detail::CudaEvent copied_;
-    std::vector<Use> uses_;   // the events are kept from batch to batch
-    std::size_t used_ = 0;    // how many of them this batch has
-    bool in_flight_ = false;  // copies were started, and the buffer has not been idle since
-    bool sealed_ = false;     // `copied_` stands for all of them
+    std::optional<Target> writer_;  // the stream that writes the memory, in place of copies
+    std::vector<Use> uses_;         // the events are kept from batch to batch
+    std::size_t used_ = 0;          // how many of them this batch has
+    bool in_flight_ = false;        // writing has started, and the buffer has not been idle since
+    bool sealed_ = false;           // `copied_` stands for all of that writing
     bool lost_track_ = false;
   };
 
@@ -239,6 +296,10 @@ class CudaBackend {
     ~Device() {
       const detail::CudaScope scope(context, std::nothrow);
       detail::tolerate(cudaStreamDestroy(stream));
+    }
+
+    detail::CudaScope queueing() const {
+      return detail::CudaScope(context, detail::CudaCalls::only_queue_work);
     }
 
     detail::CudaContext context;

@@ -1,16 +1,17 @@
 // DataQueue: a bounded queue of batches whose bytes end up on a device.
 //
 // A batch is any number of columns, each aligned to 256 bytes, and a T that stays on the host.
+// The columns are filled on the host and copied or, after reserve_on, written on the device.
 //
 // Threads     Any thread may call anything. A Slot or Batch is used by one thread at a time, and
-//             may move between threads. reset() and the destructor need every call on the queue
-//             and its Slots to have returned.
+//             may move between threads. reset(), restart() and the destructor need every call on
+//             the queue and its Slots to have returned.
 // Order       Batches leave in the order of their reserve or push. A reserved slot counts against
 //             the capacity; one dropped without commit is passed over.
 // Memory      A Batch owns its memory, and may outlive the queue but not its streams. That memory
 //             is reused only once the Batch is gone and the work then on its streams has run.
-//             The pool has at most `capacity` slots plus the most Batches ever alive at once, each
-//             within 1.5 times the largest batch. A steady stream allocates nothing.
+//             The pool has at most the largest `capacity` plus the most Batches ever alive at once,
+//             each slot within 1.5 times the largest batch. A steady stream allocates nothing.
 // close()     New reserves return closed. Earlier ones may still commit, and pops wait for them.
 // cancel()    Reserves, commits and pops return cancelled. It destroys each T inside, under no
 //             lock.
@@ -75,7 +76,17 @@ class DataQueue {
 
     template <class U = std::byte>
     std::span<U> host(std::size_t column) const {
+      if (!lease_.cell().is_staged)
+        throw std::logic_error("penstock: a Slot from reserve_on has no host memory");
       return lease_.cell().template view<U>(lease_.cell().buffer->host(), column);
+    }
+
+    /// For a Slot from reserve_on: the memory for work on its stream to write.
+    template <class U = std::byte>
+    std::span<U> device(std::size_t column) const {
+      if (lease_.cell().is_staged)
+        throw std::logic_error("penstock: only a Slot from reserve_on is written on the device");
+      return lease_.cell().template view<U>(lease_.cell().buffer->device(), column);
     }
 
 #ifdef __cpp_lib_mdspan
@@ -109,8 +120,10 @@ class DataQueue {
     template <class Info>
     Status commit_staged(Info&& info) {
       auto& cell = lease_.cell();
-      return send([&] { cell.buffer->copy(cell.buffer->host(), 0, cell.extent()); },
-                  [&] { cell.info.emplace(std::forward<Info>(info)); });
+      const auto copy = [&] {
+        if (cell.is_staged) cell.buffer->copy(cell.buffer->host(), 0, cell.extent());
+      };
+      return send(copy, [&] { cell.info.emplace(std::forward<Info>(info)); });
     }
 
     // The arguments are taken last, once nothing else can go wrong.
@@ -194,6 +207,16 @@ class DataQueue {
     return open(sizes, std::identity(), true, wait);
   }
 
+  /// A slot whose columns exist only on the device, for the work put on `stream` before its commit
+  /// to write. That stream waits for the memory's last use, and the host does not.
+  Result<Slot> reserve_on(Stream stream, Sizes sizes, const Wait& wait = {}) {
+    pool_->guarded([&] { pool_->backend().check(stream); });
+    const auto prepare = [&](auto& cell, std::size_t bytes, const Wait& rest) {
+      return pool_->prepare_on(stream, cell, bytes, rest);
+    };
+    return open(sizes, std::identity(), detail::Reuse::stream_waits, prepare, wait);
+  }
+
   /// Copies the columns to staging memory. The caller's is free on return.
   Status push(const T& info, Columns columns, const Wait& wait = {}) {
     return stage(info, columns, wait);
@@ -236,6 +259,12 @@ class DataQueue {
   /// Frees all but the held Batches. A Slot reserved before it can no longer commit.
   void reset() noexcept { pool_->reset(); }
 
+  /// The same, but it keeps the pool's memory, and so waits for no work but a borrowed copy.
+  void restart() noexcept { pool_->restart(); }
+
+  /// While in use. It keeps every batch, and frees no slot.
+  void set_capacity(std::size_t capacity) { pool_->set_capacity(capacity); }
+
   /// Batches inside, reserved ones included.
   std::size_t size() const noexcept { return pool_->size(); }
   std::size_t capacity() const noexcept { return pool_->capacity(); }
@@ -249,14 +278,23 @@ class DataQueue {
   static std::size_t length(std::span<const std::byte> column) noexcept { return column.size(); }
 
   template <class List, class SizeOf>
-  Result<Slot> open(const List& sizes, SizeOf size_of, bool staged, const Wait& limit) {
+  Result<Slot> open(const List& sizes, SizeOf size_of, bool staged, const Wait& wait) {
+    const auto prepare = [&](auto& cell, std::size_t bytes, const Wait& rest) {
+      return pool_->prepare(cell, bytes, staged, rest);
+    };
+    return open(sizes, size_of, detail::Reuse::host_waits, prepare, wait);
+  }
+
+  template <class List, class SizeOf, class Prepare>
+  Result<Slot> open(const List& sizes, SizeOf size_of, detail::Reuse reuse, Prepare prepare,
+                    const Wait& limit) {
     const std::size_t bytes = detail::padded_total(sizes, size_of);
     const Wait wait = limit.started();
     typename Pool::Handle cell;
-    if (const Status status = pool_->reserve(cell, wait); status != Status::ok) return status;
-    Slot slot(pool_for_slots_, cell);
-    if (const Status status = pool_->prepare(*cell, bytes, staged, wait); status != Status::ok)
+    if (const Status status = pool_->reserve(cell, reuse, wait); status != Status::ok)
       return status;
+    Slot slot(pool_for_slots_, cell);
+    if (const Status status = prepare(*cell, bytes, wait); status != Status::ok) return status;
     cell->lay_out(sizes, size_of);
     return Result<Slot>(std::in_place, std::move(slot));
   }

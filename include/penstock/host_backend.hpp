@@ -40,6 +40,8 @@ class HostBackend {
     bool idle() const noexcept { return true; }
     bool copied() const noexcept { return true; }
     void copy(const std::byte*, std::size_t, std::size_t) noexcept {}
+    bool follow(Stream) const noexcept { return true; }
+    void write_on(Stream) noexcept {}
     void seal() noexcept {}
     void drain() noexcept {}
     void use_on(Stream) noexcept {}

@@ -87,6 +87,28 @@ TEST_CASE_METHOD(Rig,
   CHECK(later["cudaStreamCreateWithFlags"] == 2);
 }
 
+TEST_CASE_METHOD(Rig, "a batch costs these calls of the runtime, and no other") {
+  const int devices = GENERATE(1, 2);
+  sim::boot(devices);
+  std::map<std::string, std::size_t> expected{
+      {"cudaEventQuery", 1},        {"cudaMemcpyAsync", 1},
+      {"cudaEventRecord", 2},       {"cudaStreamWaitEvent", 1},
+      {"cudaStreamIsCapturing", 2}, {"cudaThreadExchangeStreamCaptureMode", 2}};
+  if (devices > 1) expected["cudaGetDevice"] = 6;
+  Batches queue(3);
+  cudaStream_t consumer = stream();
+  for (int id = 0; id < 10; ++id) {
+    auto before = sim::calls();
+    REQUIRE(queue.reserve({64, 16})->commit(id) == Status::ok);
+    REQUIRE(queue.pop(consumer));
+    auto made = sim::calls();
+    for (auto& [name, count] : made) count -= before[name];
+    std::erase_if(made, [](const auto& entry) { return entry.second == 0; });
+    if (id > 4) CHECK(made == expected);
+    finish(consumer);
+  }
+}
+
 TEST_CASE_METHOD(
     Rig, "a sticky error, or the runtime's unloading, reaches both sides and hangs nothing") {
   const cudaError_t error = GENERATE(cudaErrorIllegalAddress, cudaErrorCudartUnloading);
@@ -126,6 +148,21 @@ TEST_CASE_METHOD(Rig, "a batch that ends while its stream is capturing is not re
   CHECK(holds(copy, 0));
 }
 
+TEST_CASE_METHOD(Rig, "a slot that ends while its stream is capturing is not freed early") {
+  cudaStream_t writer = stream();
+  const auto source = pinned(100);
+  Batches queue(1);
+  auto slot = queue.reserve_on(writer, {source.size()});
+  cuda(cudaMemcpyAsync(slot->device(0).data(), source.data(), source.size(), cudaMemcpyHostToDevice,
+                       writer));
+  cuda(cudaStreamBeginCapture(writer, cudaStreamCaptureModeGlobal));
+  if (GENERATE(false, true)) CHECK_THROWS_AS(slot->commit(0), CudaError);
+  slot = Status::empty;
+  cudaGraph_t graph = nullptr;
+  CHECK(cudaStreamEndCapture(writer, &graph) == cudaSuccess);
+  CHECK_THROWS_WITH(queue.push(1, {}), ContainsSubstring("a Slot ended"));
+}
+
 // Uses every path once, and notes what it sent.
 struct Tour : Rig {
   void run() {
@@ -133,7 +170,12 @@ struct Tour : Rig {
     for (int id = 0; id < 6; ++id) {
       const auto source = sources.at(static_cast<std::size_t>(id));
       fill(source, id);
-      if (id % 2 == 0) {
+      if (id == 2) {
+        auto slot = queue->reserve_on(second, {source.size()});
+        cuda(cudaMemcpyAsync(slot->device(0).data(), source.data(), source.size(),
+                             cudaMemcpyHostToDevice, second));
+        (void)slot->commit(id);
+      } else if (id % 2 == 0) {
         (void)queue->push(id, {source});
       } else {
         (void)queue->push_borrowed(id, {source, source}, [this, source] { fill(source, --lent); });

@@ -114,6 +114,68 @@ TEST_CASE_METHOD(Lagging, "memory is freed only after the work that uses it") {
   CHECK(holds(copies[1], 1));
 }
 
+TEST_CASE_METHOD(Lagging, "a restart keeps the memory, and waits for no work on it") {
+  fall_behind();
+  queue->cancel();
+  queue->restart();
+  check_that_reuse_waits_for_the_gate();
+}
+
+struct Writing : Lagging {
+  // Queues work that writes a slot on the device.
+  Batches::Slot write(int id, cudaStream_t writer) {
+    Batches::Slot slot = queue->reserve_on(writer, {bytes}).value();
+    const auto source = sources.at(static_cast<std::size_t>(id) % 2);
+    fill(source, id);
+    cuda(cudaMemcpyAsync(slot.device(0).data(), source.data(), bytes, cudaMemcpyHostToDevice,
+                         writer));
+    return slot;
+  }
+
+  std::array<std::span<std::byte>, 2> sources{pinned(bytes), pinned(bytes)};
+  std::span<std::byte> result = pinned(bytes);
+};
+
+TEST_CASE_METHOD(Writing, "reserve_on orders its stream after the last use, and not the host") {
+  const std::array<cudaStream_t, 3> kinds{stream(), nullptr, cudaStreamPerThread};
+  cudaStream_t writer = kinds.at(GENERATE(0UZ, 1UZ, 2UZ));
+  cudaStream_t reader = stream();
+  fall_behind();
+  Batches::Slot slot = write(5, writer);
+  REQUIRE(Call([&] { return slot.commit(5); }).get() == Status::ok);
+  auto batch = queue->pop(reader);
+  CHECK(batch->wait(20ms) == Status::timeout);
+  read(reader, batch->device(0), result);
+  gate->open();
+  finish(reader);
+  CHECK(holds(copies[0], 0));
+  CHECK(holds(result, 5));
+}
+
+TEST_CASE_METHOD(Writing, "the work on a slot that was dropped ends before the next one's begins") {
+  cudaStream_t second = stream();
+  gate.emplace(consumer);
+  const std::byte* const memory = write(4, consumer).device(0).data();
+  CHECK(push(7, 20ms) == Status::timeout);
+  REQUIRE(write(5, second).commit(5) == Status::ok);
+  const auto batch = queue->pop(second);
+  REQUIRE(batch->device(0).data() == memory);
+  gate->open();
+  finish(second);
+  finish(consumer);
+  read(second, batch->device(0), result);
+  finish(second);
+  CHECK(holds(result, 5));
+}
+
+TEST_CASE_METHOD(Writing, "reserve_on waits for the last use if the memory has to grow") {
+  fall_behind();
+  CHECK(queue->reserve_on(consumer, {4 * bytes}, 20ms).status() == Status::timeout);
+  gate->open();
+  CHECK(queue->reserve_on(consumer, {4 * bytes})->device(0).size() == 4 * bytes);
+  CHECK(holds(copies[0], 0));
+}
+
 TEST_CASE_METHOD(Rig, "pop orders its stream after a long copy, and wait orders the host") {
   constexpr std::size_t large = 8 << 20;
   Batches queue(1);
@@ -144,6 +206,7 @@ TEST_CASE_METHOD(Rig, "a capturing stream is refused, and no capture is disturbe
 
   cuda(cudaStreamBeginCapture(capturing, cudaStreamCaptureModeGlobal));
   CHECK_THROWS_WITH(queue.pop(capturing), ContainsSubstring("capturing"));
+  CHECK_THROWS_AS(queue.reserve_on(capturing, {8}), std::invalid_argument);
   CHECK_THROWS_AS(from_before->also_used_on(capturing), std::invalid_argument);
   from_before = Status::empty;
   Call([&] {

@@ -136,6 +136,39 @@ TEST_CASE_METHOD(Fixture, "the pool is bounded by the capacity and the batches h
   CHECK(slots.size() <= 3 + 2);
 }
 
+TEST_CASE_METHOD(Fixture, "the capacity may change while in use, and every batch is kept") {
+  Batches queue(1);
+  CHECK_THROWS_AS(queue.set_capacity(0), std::invalid_argument);
+  REQUIRE(queue.push(0, {pattern(0, 8)}) == Status::ok);
+  Call push([&] { return queue.push(1, {pattern(1, 8)}); });
+  CHECK(push.blocks());
+  queue.set_capacity(2);
+  CHECK(push.get() == Status::ok);
+  queue.set_capacity(1);
+  for (int id = 0; id < 2; ++id) {
+    CHECK(queue.push(2, {}, 0s) == Status::timeout);
+    CHECK(arrived(*queue.pop(main), 0, id));
+  }
+  CHECK(queue.push(2, {}, 0s) == Status::ok);
+}
+
+TEST_CASE_METHOD(Fixture, "restart makes a queue as new, in the memory that it had") {
+  Census census;
+  DataQueue<Item, Backend> queue(2);
+  std::set<const void*> slots;
+  for (int id = 0; id < 20; ++id) {
+    for (int i = 0; i < 2; ++i)
+      REQUIRE(queue.push(Item(census, id), {pattern(id, 512)}) == Status::ok);
+    const auto batch = queue.pop(main);
+    CHECK(arrived(*batch, 0, id));
+    slots.insert(batch->device(0).data());
+    id % 2 == 0 ? queue.close() : queue.fail(boom());
+    queue.restart();
+    CHECK((census.alive == 1 && queue.empty() && queue.stats().items_in == 0));
+  }
+  CHECK(slots.size() <= 2 + 1);
+}
+
 TEST_CASE_METHOD(Fixture, "borrowed memory is released once, when it is no longer read") {
   int releases = 0;
   const auto left = pinned(1 << 20);

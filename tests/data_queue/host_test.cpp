@@ -19,6 +19,18 @@ TEST_CASE("the host copies nothing after staging, and releases borrowed memory a
   CHECK(released);
 }
 
+TEST_CASE("a slot is written on the host or on the device, as it was reserved") {
+  DataQueue<int> queue(1);
+  CHECK_THROWS_WITH(queue.reserve({8})->device(0), ContainsSubstring("reserve_on"));
+  auto slot = queue.reserve_on({}, {3, 8});
+  CHECK_THROWS_WITH(slot->host(0), ContainsSubstring("no host memory"));
+  CHECK(queue.reserve_on({}, {}, std::chrono::seconds(0)).status() == Status::timeout);
+  fill(slot->device(1), 4);
+  REQUIRE(slot->commit(0) == Status::ok);
+  CHECK(holds(queue.pop()->device(1), 4));
+  CHECK(queue.reserve({8})->host(0).size() == 8);
+}
+
 #ifdef __cpp_lib_mdspan
 TEST_CASE("a column is a row-major mdspan of any shape that covers it") {
   DataQueue<int> queue(1);

@@ -3,6 +3,7 @@
 
 #include "ops/channel_registry.hpp"
 #include "ops/data_queue_op.hpp"
+#include "ops/generated_source.hpp"
 #include "ops/map_op.hpp"
 #include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
@@ -57,6 +58,38 @@ TEST_CASE("batches have the same rows for any number of workers") {
     CHECK(fed == order(sampler, epoch, drop_last ? rows / 32 * 32 : rows));
   }
   CHECK(feed.pop().status() == Status::closed);
+}
+
+TEST_CASE("workers that share the writing of large batches give the same bytes") {
+  const BatchOp batches(MappableLeafOp(GeneratedSource(47, {256, 256, 3})),
+                        {.size = 20, .normalize = GENERATE(false, true)});
+  DataQueueOp alone(batches, {.workers = 1});
+  DataQueueOp shared(batches, {.workers = 7, .prefetch = 1});
+  while (const auto expected = alone.pop()) {
+    const auto batch = shared.pop();
+    for (std::size_t column = 0; column < 2; ++column) {
+      const std::span bytes = expected->device(column);
+      REQUIRE(batch->device(column).size() == bytes.size());
+      CHECK(std::memcmp(batch->device(column).data(), bytes.data(), bytes.size()) == 0);
+    }
+  }
+  CHECK(shared.pop().status() == Status::end_of_epoch);
+}
+
+TEST_CASE("the prefetch goes by the size of a whole batch, unless it is given") {
+  const auto depth = [](std::size_t batch_size, RunOptions run) {
+    constexpr std::uint64_t rows = 4096;  // of 128 KiB
+    run.start = {.position = rows - 1};
+    DataQueueOp feed(
+        BatchOp(MappableLeafOp(GeneratedSource(rows, {256, 512})), {.size = batch_size}), run);
+    REQUIRE(feed.pop()->info().rows == 1);
+    return feed.channel().capacity();
+  };
+  CHECK(depth(8, {.workers = 3}) == 5);
+  CHECK(depth(1024, {.workers = 16}) == 2);
+  CHECK(depth(4096, {.workers = 16}) == 1);
+  CHECK(depth(4096, {.workers = 1, .prefetch = 7}) == 7);
+  CHECK_THROWS_WITH(depth(8, {.prefetch = 0}), ContainsSubstring("prefetch"));
 }
 
 void pop_all(const MappableLeafOp& leaf) {

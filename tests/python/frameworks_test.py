@@ -48,6 +48,17 @@ def test_pytorch_and_jax_take_a_batch_without_a_copy(folder):
     assert array.unsafe_buffer_pointer() == address and np.array_equal(array, tensor)
 
 
+def test_pytorch_takes_a_batch_as_it_is_and_numpy_still_does(folder):
+    images, labels = next(iter(penstock.Loader(folder, size=8, normalize=True)))
+    x, y = torch.from_dlpack(images), torch.from_dlpack(labels)
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 9, 8), torch.nn.Flatten())
+    loss = torch.nn.functional.cross_entropy
+    assert loss(model(images), target=labels) == loss(model(x), y)
+    assert torch.equal(torch.cat([images, images]), torch.cat([x, x]))
+    assert images.to("cpu").data_ptr() == x.data_ptr() and torch.equal(labels.float(), y.float())
+    assert np.sum(labels) == y.sum() and not hasattr(images, "sum")
+
+
 @pytest.mark.parametrize("modules", ["penstock, torch", "torch, penstock"])
 @pytest.mark.parametrize("scope", [None, "RTLD_LOCAL", "RTLD_GLOBAL"])
 def test_the_module_works_beside_the_oldest_libstdcxx_here(modules, scope, folder):

@@ -27,7 +27,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (64, 96, 96, 1), np.uint8)
 
 class GpuTest(unittest.TestCase):
     def setUp(self):
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.folder = folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         header = struct.pack(">4I", 0x803, *PIXELS.shape[:3])
         (folder / "train-images").write_bytes(header + PIXELS.tobytes())
         (folder / "train-labels").write_bytes(struct.pack(">2I", 0x801, 64) + bytes(range(64)))
@@ -40,6 +40,19 @@ class GpuTest(unittest.TestCase):
         batches[-1].wait()
         copies = [np.from_dlpack(images, device="cpu") for images in batches]
         np.testing.assert_array_equal(np.concatenate(copies), PIXELS)
+
+    def test_normalized_batches_have_the_hosts_bits_also_after_a_break(self):
+        on_host, on_gpu = (
+            penstock.Loader(self.folder, batch_size=5, normalize=True, device=device)
+            for device in ("cpu", "cuda")
+        )
+        for steps in (2, 13, 3, 13):
+            for step, (expected, batch) in enumerate(zip(on_host, on_gpu, strict=True)):
+                if step == steps:
+                    break
+                for want, got in zip(expected, batch, strict=True):
+                    self.assertEqual((got.shape, got.dtype), (want.shape, want.dtype))
+                    self.assertEqual(got.numpy().tobytes(), want.numpy().tobytes())
 
     def test_the_protocols_arguments(self):
         images, _ = next(iter(self.loader))
@@ -62,35 +75,6 @@ class GpuTest(unittest.TestCase):
     def test_cuda_is_the_ranks_own_gpu(self):
         with mock.patch.dict(os.environ, LOCAL_RANK="1"):
             self.assertEqual(next(iter(self.loader))[0].device, "cuda:1")
-
-    @unittest.skipIf(SIMULATED or not importlib.util.find_spec("torch"), "needs PyTorch on a GPU")
-    def test_a_prefetcher_on_a_side_stream(self):
-        import torch
-
-        side, main, copies = torch.cuda.Stream(), torch.cuda.Stream(), []
-        for batch in self.loader:
-            with torch.cuda.stream(side):
-                tensors = [torch.from_dlpack(column) for column in batch]
-            main.wait_stream(side)
-            with torch.cuda.stream(main):
-                torch.cuda._sleep(20_000_000)
-                copies.append([tensor.clone() for tensor in tensors])
-        torch.cuda.synchronize()
-        images, labels = (torch.cat(column).cpu() for column in zip(*copies, strict=True))
-        np.testing.assert_array_equal(images, PIXELS)
-        np.testing.assert_array_equal(labels, range(64))
-
-    @unittest.skipIf(SIMULATED or not importlib.util.find_spec("torch"), "needs PyTorch on a GPU")
-    def test_pytorch_on_a_lagging_stream(self):
-        import torch
-
-        copies = []
-        with torch.cuda.stream(torch.cuda.Stream()):
-            for images, _ in self.loader:
-                tensor = torch.from_dlpack(images)
-                torch.cuda._sleep(20_000_000)
-                copies.append(tensor.clone())
-            np.testing.assert_array_equal(torch.cat(copies).cpu(), PIXELS)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ test(
 simulated_module = host_python.extension_module(
   '_core',
   gpu_run,
+  simulated_kernel,
+  override_options: unity,
   dependencies: python_needs + [simulated_cuda_dep],
   kwargs: module_kind,
 )

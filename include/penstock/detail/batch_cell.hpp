@@ -119,11 +119,13 @@ struct BatchCell {
   }
 
   std::optional<typename Backend::Buffer> buffer;  // made on first use, under no lock
+  std::size_t fitted = 0;                          // the bytes that the buffer has on the device
   std::vector<Column> columns;
   std::optional<T> info;
   OneShot release;  // of borrowed memory
   State state = State::reserved;
-  bool broken = false;  // the buffer can no longer tell when it is idle
+  bool is_staged = true;  // false from reserve_on until the next reserve
+  bool broken = false;    // the buffer can no longer tell when it is idle
 };
 
 }  // namespace penstock::detail

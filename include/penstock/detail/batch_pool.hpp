@@ -27,6 +27,8 @@
 
 namespace penstock::detail {
 
+enum class Reuse { host_waits, stream_waits };
+
 template <class T, class Backend>
 class BatchPool {
  public:
@@ -52,44 +54,49 @@ class BatchPool {
   }
 
   /// Takes the next place in the order. On ok, prepare() the cell, then commit() or drop() it.
-  Status reserve(Handle& cell, const Wait& wait) {
+  /// `reuse` says who will wait for the cell's last use.
+  Status reserve(Handle& cell, Reuse reuse, const Wait& wait) {
     Waiter waiter(room_, wait);
     const auto attempt = [&]() -> std::optional<Status> {
       const std::lock_guard lock(guard_);
       if (const Status status = check_open(); status != Status::ok) return status;
-      if (queued_.size() >= capacity_) return Status::full;
+      if (queued_.size() >= capacity()) return Status::full;
       if (waiter.outranked()) return std::nullopt;
-      // A device needs every slot that it may have, for copies and kernels to overlap.
+      // If the host waits for a device, copies and kernels overlap only with every slot in use.
       const std::size_t cells = free_.size() + queued_.size() + held_.size();
-      const bool below_bound = cells - std::min(cells, most_held_) < capacity_;
-      if (free_.empty() || (Backend::copies && below_bound)) free_.emplace_front();
+      const bool below_bound = cells - std::min(cells, most_held_) < capacity();
+      const bool wants_all = Backend::copies && reuse == Reuse::host_waits;
+      if (free_.empty() || (wants_all && below_bound)) free_.emplace_front();
       cell = free_.begin();
       cell->state = Cell::State::reserved;
+      cell->is_staged = true;
       queued_.splice(queued_.end(), free_, cell);
       publish();
       return Status::ok;
     };
     return waiter.compete(
-        true, attempt, [this] { return size() < capacity_ || is_closed() || stop_.is_stopped(); });
+        true, attempt, [this] { return size() < capacity() || is_closed() || stop_.is_stopped(); });
   }
 
   /// Waits until the device is done with a reserved cell, and gives it `bytes` of memory.
   Status prepare(Cell& cell, std::size_t bytes, bool staged, const Wait& wait) {
-    if (std::exchange(cell.broken, false)) cell.buffer.reset();
-    if (!cell.buffer) guarded([&] { cell.buffer.emplace(backend_); });
-    const auto idle = [&] { return guarded([&] { return cell.buffer->idle(); }); };
-    if (!idle()) {
-      const Status status =
-          Waiter(reuse_, wait).poll([&] { return is_closed() || stop_.is_stopped() || idle(); });
-      if (status != Status::ok) return status;
-      if (const Status open = check_open(); open != Status::ok) return open;
-    }
-    // Every cell grows to the largest batch so far, and that by steps, so varying sizes settle.
-    std::size_t largest = largest_.load(relaxed);
-    const std::size_t size = bytes <= largest ? largest : std::max(bytes, largest + largest / 2);
-    guarded([&] { cell.buffer->fit(size, staged); });
-    while (largest < size && !largest_.compare_exchange_strong(largest, size, relaxed)) {
-    }
+    give_buffer(cell);
+    const Status status = await_reuse([&] { return cell.buffer->idle(); }, wait);
+    if (status == Status::ok) fit(cell, size_for(bytes), staged);
+    return status;
+  }
+
+  /// The same for a cell that `stream` will write. The host waits only if the memory must grow.
+  Status prepare_on(typename Backend::Stream stream, Cell& cell, std::size_t bytes,
+                    const Wait& wait) {
+    give_buffer(cell);
+    const bool fits = bytes <= cell.fitted;
+    const Status status =
+        await_reuse([&] { return fits ? cell.buffer->follow(stream) : cell.buffer->idle(); }, wait);
+    if (status != Status::ok) return status;
+    if (!fits) fit(cell, size_for(bytes), false);
+    guarded([&] { cell.buffer->write_on(stream); });
+    cell.is_staged = false;
     return Status::ok;
   }
 
@@ -110,6 +117,7 @@ class BatchPool {
   }
 
   void drop(Handle cell) noexcept {
+    if (!cell->is_staged) or_break(*cell, [&] { cell->buffer->seal(); });
     std::list<Cell> gone;
     {
       const std::lock_guard lock(guard_);
@@ -166,12 +174,7 @@ class BatchPool {
   }
 
   void recycle(Handle cell) noexcept {
-    try {
-      cell->buffer->end_use();
-    } catch (...) {
-      cell->broken = true;
-      stop(std::current_exception());
-    }
+    or_break(*cell, [&] { cell->buffer->end_use(); });
     empty_out(*cell);
     std::list<Cell> gone;
     const std::lock_guard lock(guard_);
@@ -195,18 +198,39 @@ class BatchPool {
     discard_committed();
   }
 
+  void set_capacity(std::size_t capacity) {
+    {
+      const std::lock_guard lock(guard_);
+      capacity_.store(positive(capacity, "a queue's capacity"), relaxed);
+    }
+    room_.notify(Sleepers::all);
+  }
+
+  void restart() noexcept {
+    std::list<Cell> emptied = clear();
+    const std::lock_guard lock(guard_);
+    free_.splice(free_.end(), emptied);
+  }
+
   void reset() noexcept {
-    clear(false);
-    stop_.reset();
-    for (Condition* condition : {&room_, &reuse_, &batches_, &copies_}) condition->reset_blocked();
+    const std::list<Cell> gone = clear();
+    largest_.store(0, relaxed);
+    const std::lock_guard lock(guard_);
+    most_held_ = held_.size();
   }
 
   /// The queue is going. Held cells are freed as they come back.
-  void abandon() noexcept { clear(true); }
+  void abandon() noexcept {
+    {
+      const std::lock_guard lock(guard_);
+      abandoned_ = true;
+    }
+    clear();
+  }
 
   const Backend& backend() const noexcept { return backend_; }
   std::size_t size() const noexcept { return size_.load(relaxed); }
-  std::size_t capacity() const noexcept { return capacity_; }
+  std::size_t capacity() const noexcept { return capacity_.load(relaxed); }
   bool is_closed() const noexcept { return closed_.load(relaxed); }
   std::uint64_t progress() const noexcept { return committed_.load(relaxed); }
 
@@ -220,6 +244,48 @@ class BatchPool {
   Status check_open() const {
     const Status status = stop_.check();
     return status == Status::ok && is_closed() ? Status::closed : status;
+  }
+
+  // Every cell grows to the largest batch so far, and that by steps, so varying sizes settle.
+  std::size_t size_for(std::size_t bytes) const noexcept {
+    const std::size_t largest = largest_.load(relaxed);
+    return bytes <= largest ? largest : std::max(bytes, largest + largest / 2);
+  }
+
+  void give_buffer(Cell& cell) {
+    if (std::exchange(cell.broken, false)) cell.buffer.reset();
+    if (cell.buffer) return;
+    cell.fitted = 0;
+    guarded([&] { cell.buffer.emplace(backend_); });
+  }
+
+  template <class IsReusable>
+  Status await_reuse(IsReusable is_reusable, const Wait& wait) {
+    const auto reusable = [&] { return guarded(is_reusable); };
+    if (reusable()) return Status::ok;
+    const Status status =
+        Waiter(reuse_, wait).poll([&] { return is_closed() || stop_.is_stopped() || reusable(); });
+    return status == Status::ok ? check_open() : status;
+  }
+
+  void fit(Cell& cell, std::size_t size, bool staged) {
+    cell.fitted = 0;
+    guarded([&] { cell.buffer->fit(size, staged); });
+    cell.fitted = size;
+    std::size_t largest = largest_.load(relaxed);
+    while (largest < size && !largest_.compare_exchange_strong(largest, size, relaxed)) {
+    }
+  }
+
+  // For a backend call that cannot throw to anyone.
+  template <class Call>
+  void or_break(Cell& cell, Call call) noexcept {
+    try {
+      call();
+    } catch (...) {
+      cell.broken = true;
+      stop(std::current_exception());
+    }
   }
 
   // Under the guard: what waiters look at.
@@ -272,7 +338,8 @@ class BatchPool {
     for (Cell& cell : cells) empty_out(cell);
   }
 
-  void clear(bool for_good) noexcept {
+  // Makes the queue empty and open, and returns every cell that no Slot or Batch has.
+  std::list<Cell> clear() noexcept {
     std::list<Cell> gone;
     {
       const std::lock_guard lock(guard_);
@@ -284,19 +351,19 @@ class BatchPool {
       }
       gone.splice(gone.end(), discarded_);
       gone.splice(gone.end(), free_);
-      most_held_ = held_.size();
-      abandoned_ = for_good;
       closed_.store(false, relaxed);
-      largest_.store(0, relaxed);
       committed_.store(0, relaxed);
       popped_.store(0, relaxed);
       publish();
     }
     for (Cell& cell : gone) empty_out(cell);
+    if (!abandoned_) stop_.reset();
+    for (Condition* condition : {&room_, &reuse_, &batches_, &copies_}) condition->reset_blocked();
+    return gone;
   }
 
   Backend backend_;
-  const std::size_t capacity_;
+  Atomic<std::size_t> capacity_;
   StopState stop_;
   Atomic<bool> closed_{false};
   Atomic<std::size_t> largest_{0};

@@ -15,6 +15,9 @@
 #include <type_traits>
 
 #include "../backend.hpp"
+#include "../status.hpp"
+#include "../wait.hpp"
+#include "waiter.hpp"
 
 namespace penstock {
 
@@ -81,6 +84,7 @@ class CudaContext {
   }
 
   int device() const noexcept { return device_; }
+  bool is_only_device() const noexcept { return context_ == nullptr; }
   cudaError_t push() const noexcept { return static_cast<cudaError_t>(push_(context_)); }
   void pop() const noexcept {
     void* popped = nullptr;
@@ -94,19 +98,31 @@ class CudaContext {
   int (*pop_)(void**) = nullptr;
 };
 
+// Calls that only queue work on a stream cannot spoil another thread's capture. Allocating,
+// querying and waiting can, unless this thread's capture mode is relaxed.
+enum class CudaCalls { only_queue_work, any };
+
 // While it lives, this thread's calls go to one device and cannot spoil another thread's capture.
 class CudaScope {
  public:
-  CudaScope(const CudaContext& context, std::nothrow_t) noexcept : context_(context) {
-    relaxed_ =
-        note(cudaThreadExchangeStreamCaptureMode(&mode_), "cudaThreadExchangeStreamCaptureMode");
+  CudaScope(const CudaContext& context, CudaCalls calls, std::nothrow_t) noexcept
+      : context_(context) {
+    if (calls == CudaCalls::any) {
+      relaxed_ =
+          note(cudaThreadExchangeStreamCaptureMode(&mode_), "cudaThreadExchangeStreamCaptureMode");
+    }
+    if (context.is_only_device()) return;
     int current = 0;
     switched_ = note(cudaGetDevice(&current), "cudaGetDevice") && current != context.device() &&
                 note(context.push(), "cuCtxPushCurrent");
   }
 
+  CudaScope(const CudaContext& context, std::nothrow_t) noexcept
+      : CudaScope(context, CudaCalls::any, std::nothrow) {}
+
   // Delegating means that the destructor runs if this throws.
-  explicit CudaScope(const CudaContext& context) : CudaScope(context, std::nothrow) {
+  explicit CudaScope(const CudaContext& context, CudaCalls calls = CudaCalls::any)
+      : CudaScope(context, calls, std::nothrow) {
     require(error_, failed_call_);
   }
 
@@ -141,10 +157,10 @@ struct DestroyEvent {
 };
 using CudaEvent = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, DestroyEvent>;
 
-inline CudaEvent make_event(unsigned flags) {
+// Without cudaEventBlockingSync, which makes each record raise an interrupt, waited for or not.
+inline CudaEvent make_event() {
   cudaEvent_t event = nullptr;
-  require(cudaEventCreateWithFlags(&event, cudaEventDisableTiming | flags),
-          "cudaEventCreateWithFlags");
+  require(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
   return CudaEvent(event);
 }
 
@@ -153,6 +169,15 @@ inline bool is_complete(cudaEvent_t event) {
   if (code == cudaErrorNotReady) return false;
   require(code, "cudaEventQuery");
   return true;
+}
+
+/// Polls, since cudaEventSynchronize takes no limit and would spin on such an event.
+inline Status await_event(cudaEvent_t event, const Wait& wait = {}) {
+  const auto complete = [event] { return is_complete(event); };
+  if (complete()) return Status::ok;
+  Crowd crowd;
+  Condition never_notified(crowd, Fence::plain);
+  return Waiter(never_notified, wait).poll(complete);
 }
 
 /// The legacy stream counts as capturing while any blocking stream is.

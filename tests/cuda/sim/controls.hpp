@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,10 @@ void boot(int devices = 2, int driver = 13000, cudaError_t start_error = cudaSuc
 
 /// Work put on the stream from now on waits until `may_run` is true.
 void hold(cudaStream_t stream, std::function<bool()> may_run);
+
+/// Queues a kernel that reads `from` and writes `to`, both in device memory.
+cudaError_t launch(cudaStream_t stream, std::span<std::byte> to, std::span<const std::byte> from,
+                   std::function<void()> kernel);
 
 /// Whether copies to the device are held back.
 void hold_copies(bool held);
@@ -33,6 +38,14 @@ std::map<std::string, std::size_t> calls();
 
 /// Allocations, streams and events that exist.
 std::size_t live_objects();
+
+struct Allocated {
+  std::size_t pinned = 0;
+  std::size_t device = 0;
+};
+
+/// The bytes that are allocated now.
+Allocated allocated();
 
 /// The devices on which a context has been made.
 std::set<int> contexts();

@@ -247,6 +247,18 @@ void hold(cudaStream_t stream, std::function<bool()> may_run) {
   machine.timeline.add(held.id, held.tail, {{}, {}, std::move(may_run)});
 }
 
+cudaError_t launch(cudaStream_t handle, std::span<std::byte> to, std::span<const std::byte> from,
+                   std::function<void()> kernel) {
+  return call("cudaLaunchKernelEx", [&] {
+    CUstream_st& stream = joined(handle);
+    require(stream.device == current_device, cudaErrorInvalidResourceHandle);
+    require(lies_in_a_block(to.data(), to.size(), false) &&
+                lies_in_a_block(from.data(), from.size(), false),
+            cudaErrorIllegalAddress);
+    machine.timeline.add(stream.id, stream.tail, {to, from, {}, std::move(kernel)});
+  });
+}
+
 void hold_copies(bool held) {
   const std::lock_guard lock(mutex);
   machine.copies_held = held;
@@ -276,6 +288,14 @@ std::map<std::string, std::size_t> calls() {
 std::size_t live_objects() {
   const std::lock_guard lock(mutex);
   return machine.blocks.size() + machine.events.size() + machine.streams.size();
+}
+
+Allocated allocated() {
+  const std::lock_guard lock(mutex);
+  Allocated bytes;
+  for (const auto& [address, block] : machine.blocks)
+    (block.pinned ? bytes.pinned : bytes.device) += block.size;
+  return bytes;
 }
 
 std::set<int> contexts() {

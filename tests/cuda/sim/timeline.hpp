@@ -30,7 +30,8 @@ class Timeline {
   struct Step {
     std::span<std::byte> to;
     std::span<const std::byte> from;
-    std::function<bool()> may_run;  ///< empty for always
+    std::function<bool()> may_run;      ///< empty for always
+    std::function<void()> kernel = {};  ///< empty for a copy
   };
 
   /// Adds a step to a stream whose work ends at `tail`, and moves that on.
@@ -63,7 +64,7 @@ class Timeline {
           std::memcmp(one->source.data(), step.from.data(), step.from.size()) != 0) {
         faults.emplace_back("a copy's source changed before it ran");
       }
-      std::ranges::copy(step.from, step.to.begin());
+      step.kernel ? step.kernel() : void(std::ranges::copy(step.from, step.to.begin()));
       one = queued_.erase(one);
     }
     return true;

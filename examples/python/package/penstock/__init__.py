@@ -13,6 +13,9 @@ from penstock._core import (
 from penstock._errors import Abandoned, Cancelled, DataError
 from penstock._loader import Loader
 from penstock._spec import TensorSpec
+from penstock._torch import add_to_tensor_node as _add_to_tensor_node
+
+_add_to_tensor_node()
 
 __all__ = [
     "Abandoned",

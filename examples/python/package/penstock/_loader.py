@@ -36,6 +36,7 @@ class Loader:
         classes: Only these subfolders, in this order or with these labels.
         cache_size: What the cache may hold, in bytes or such as "8G".
         shard_mode: Whether rows are repeated or left out to make equal shards.
+        prefetch: Batches made ahead; by default, fewer the larger they are.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Loader:
         classes: Iterable[str] | Mapping[str, int] | None = None,
         cache_size: int | str | None = None,
         shard_mode: Literal["exact", "pad", "drop"] = "exact",
+        prefetch: int | None = None,
     ) -> None:
         folder = os.path.expanduser(file_name("path", path))
         os.stat(os.fsdecode(folder))  # for the FileNotFoundError
@@ -76,6 +78,7 @@ class Loader:
             normalize=flag("normalize", normalize),
             seed=number("seed", seed, 0, 2**64 - 1),
             workers=None if workers is None else number("workers", workers, 1, 1024),
+            prefetch=None if prefetch is None else number("prefetch", prefetch, 1, 1024),
             device=str(device),
             cache=None if cache is None else file_name("cache", cache),
             on_error=choice("on_error", on_error, "fail", "skip"),
@@ -156,9 +159,10 @@ class Loader:
         if self._warns_if_alone and not this_rank():
             log.warning('shard="auto" found no torchrun, mpirun or Slurm: taking every row')
         self._warns_if_alone = False
-        ahead, self._running_ahead = self._running_ahead, {}
         start = self._schedule.start_after(after)
-        epochs = (ahead.get(start.epoch) if start.position == 0 else None) or pipeline.start(start)
+        ahead = self._running_ahead.pop(start.epoch, None) if start.position == 0 else None
+        self._running_ahead = {}  # first, so that a new run gets that one's memory
+        epochs = ahead or pipeline.start(start)
         return self._schedule.begin(after, is_sharded=pipeline.is_sharded()), epochs
 
 

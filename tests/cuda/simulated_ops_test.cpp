@@ -1,10 +1,10 @@
-// The ops on machines that only the simulated runtime can be: several GPUs, or an older driver.
+// What only the simulated runtime can show of the ops: several GPUs, an older driver, the memory.
 #include <cstdlib>
 
 #include "cuda/cuda_rig.hpp"
 #include "cuda/sim/controls.hpp"
 #include "ops/cuda_batch.hpp"
-#include "ops/data_queue_op.hpp"
+#include "ops/cuda_queue_op.hpp"
 #include "ops/generated_source.hpp"
 #include "ops/mappable_leaf_op.hpp"
 #include "support/check.hpp"
@@ -22,9 +22,9 @@ TEST_CASE_METHOD(Rig, "a rank takes its own GPU, and makes no context on another
     const CudaBackend backend(own);
     const auto recycler = std::make_shared<ops::CudaRecycler>(backend);
     const ops::BatchOp batches(ops::MappableLeafOp(ops::GeneratedSource(40, {4, 4, 3})),
-                               {.size = 4});
-    ops::DataQueueOp feed(batches, {.workers = 2}, backend);
-    while (auto popped = feed.pop(backend.copy_stream())) {
+                               {.size = 4, .normalize = true});
+    ops::CudaQueueOp feed(batches, {.workers = 2}, backend);
+    while (auto popped = feed.pop(recycler->stream())) {
       ops::CudaBatch batch(*std::move(popped), recycler);
       const auto labels = batch.copy(batch.batch().device(1), std::nullopt);
       std::array<std::int64_t, 4> values{};
@@ -38,6 +38,24 @@ TEST_CASE_METHOD(Rig, "a rank takes its own GPU, and makes no context on another
   CHECK(ops::own_gpu() == 0);
   cuda(cudaSetDevice(3));
   CHECK(ops::own_gpu() == 3);
+}
+
+TEST_CASE_METHOD(Rig, "a loop holds two batches as floats, and a new run allocates nothing") {
+  constexpr std::size_t bytes = 4UZ * 64 * 64 * 3;
+  const ops::BatchOp batches(ops::MappableLeafOp(ops::GeneratedSource(40, {64, 64, 3})),
+                             {.size = 4, .normalize = true});
+  const auto pool = std::make_shared<ops::CudaQueueOp::Pool>(CudaBackend());
+  cudaStream_t consumer = stream();
+  for (int run = 0; run < 3; ++run) {
+    ops::CudaQueueOp feed(batches, {.workers = 8, .prefetch = 1}, pool);
+    Result<ops::CudaQueueOp::Batch> held(Status::empty);
+    for (int step = 0; step < 5; ++step) REQUIRE((held = feed.pop(consumer)));
+  }
+  CHECK(sim::allocated().pinned / bytes == 2);
+  CHECK(sim::allocated().device / bytes == 2 + 2 * sizeof(float));
+  auto calls = sim::calls();
+  CHECK((calls["cudaHostAlloc"] == 2 && calls["cudaMalloc"] == 4));
+  CHECK(calls["cudaFree"] + calls["cudaFreeHost"] + calls["cudaDeviceSynchronize"] == 0);
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ def test_a_state_from_the_last_step_costs_no_epoch(make, options):
     assert [rows(loader), rows(loader)] == [[], epoch(make, 1, **options)]
 
 
-@pytest.mark.parametrize(("before", "after"), itertools.product([1, 2, 3, 4], repeat=2))
+@pytest.mark.parametrize(("before", "after"), list(itertools.product([1, 2, 3, 4], repeat=2)))
 def test_rank_0s_state_resumes_on_any_number_of_ranks(make, before, after):
     def job(world):
         return [make(12 // world, shard=(rank, world)) for rank in range(world)]

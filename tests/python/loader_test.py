@@ -239,4 +239,7 @@ def test_the_type_stubs_name_what_the_module_has():
     assert set(stubs) == public(vars(penstock._core))
     for name, node in stubs.items():
         if isinstance(node, ast.ClassDef):
-            assert public(defined(node.body)) == public(vars(getattr(penstock._core, name)))
+            dynamic = penstock._torch.CONVERSIONS if name == "TensorNode" else set()
+            assert (
+                public(defined(node.body)) == public(vars(getattr(penstock._core, name))) | dynamic
+            )

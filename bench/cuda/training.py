@@ -12,7 +12,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -66,7 +65,7 @@ class Trainer:
         return loss
 
     def images_a_second(self, batches: Iterable[Batch]) -> float:
-        """Over one epoch, after its first steps. The GPU keeps the time, so nothing waits for it."""
+        """Over one epoch, after its first steps. Timed by events on the GPU."""
         ends = []
         for images, labels in batches:
             loss = self.step(images, labels)

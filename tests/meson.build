@@ -25,6 +25,7 @@ foreach name, flags : {'lib': []} + (is_linux ? {'lib-portable': ['-DPENSTOCK_PO
     'lib/blocked_calls.cpp',
     'lib/connector_test.cpp',
     'lib/connector_threads_test.cpp',
+    'lib/contention_test.cpp',
     'lib/queue_list_test.cpp',
     'lib/queue_test.cpp',
     'lib/queue_threads_test.cpp',

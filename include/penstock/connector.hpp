@@ -30,8 +30,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "detail/connector_core.hpp"
 #include "detail/pop_iterator.hpp"
-#include "detail/rota.hpp"
 #include "status.hpp"
 #include "wait.hpp"
 
@@ -39,7 +39,7 @@ namespace penstock {
 
 enum class Deal {
   round_robin,  ///< Producer p fills p, p + P, p + 2P, ... and claim() is optional.
-  on_demand,    ///< Producers claim positions, so a slow item holds up one worker, not the rota.
+  on_demand,    ///< Producers claim positions, so a slow item holds up one worker, not the others.
 };
 
 template <class T>
@@ -72,25 +72,25 @@ class Connector {
   /// `capacity` is the number of slots for each producer.
   Connector(std::size_t producers, std::size_t consumers, std::size_t capacity,
             Deal deal = Deal::round_robin)
-      : rota_(producers, consumers, capacity, deal == Deal::round_robin, sizeof(T), alignof(T)) {}
+      : core_(producers, consumers, capacity, deal == Deal::round_robin, sizeof(T), alignof(T)) {}
 
   Connector(const Connector&) = delete;
   Connector& operator=(const Connector&) = delete;
   ~Connector() {
-    if (!rota_.is_stopped()) destroy_items();
+    if (!core_.is_stopped()) destroy_items();
   }
 
   /// The position that this producer fills next: the same one until it is filled or skipped.
   /// On demand, it waits for room first.
   Result<std::uint64_t> claim(std::size_t producer, Wait wait = {}) {
-    return rota_.claim(rota_.producer(producer), std::move(wait));
+    return core_.claim(core_.producer(producer), std::move(wait));
   }
 
   /// On demand, for items that come numbered from 0. An epoch uses this or claim(), not both.
   /// A number claimed twice is a std::logic_error. So is a missing one: consumers get the items
   /// that were pushed, then the error in place of the epoch's end.
   Status claim_at(std::size_t producer, std::uint64_t position, Wait wait = {}) {
-    return rota_.claim_at(rota_.producer(producer), position, std::move(wait));
+    return core_.claim_at(core_.producer(producer), position, std::move(wait));
   }
 
   /// Fills the position. On demand, it is a std::logic_error to have claimed none.
@@ -103,12 +103,12 @@ class Connector {
 
   /// Leaves the position empty.
   Status skip(std::size_t producer, Wait wait = {}) {
-    return rota_.skip(rota_.producer(producer), std::move(wait));
+    return core_.skip(core_.producer(producer), std::move(wait));
   }
 
   /// This producer has no more this epoch. Its next call waits until the others have none either.
   Status end_epoch(std::size_t producer, Wait wait = {}) {
-    return rota_.end_epoch(rota_.producer(producer), std::move(wait));
+    return core_.end_epoch(core_.producer(producer), std::move(wait));
   }
 
   Result<T> pop(std::size_t consumer, Wait wait = {}) {
@@ -121,29 +121,29 @@ class Connector {
   }
 
   /// This producer has no more, ever. Closed means complete: never close from a destructor.
-  void close(std::size_t producer) { rota_.close(rota_.producer(producer)); }
-  void close() noexcept { rota_.close_all(); }
+  void close(std::size_t producer) { core_.close({&core_.producer(producer), 1}); }
+  void close() noexcept { core_.close_all(); }
 
   void cancel() noexcept { stop(nullptr); }
   void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
 
   void reset() noexcept {
-    if (!rota_.is_stopped()) destroy_items();
-    rota_.reset();
+    if (!core_.is_stopped()) destroy_items();
+    core_.reset();
   }
 
   std::size_t size() const noexcept {
-    if (rota_.is_stopped()) return 0;
+    if (core_.is_stopped()) return 0;
     const Stats totals = stats();
     return static_cast<std::size_t>(
         std::min<std::uint64_t>(totals.items_in - totals.items_out, capacity()));
   }
-  std::size_t capacity() const noexcept { return rota_.slots().count(); }
-  std::size_t producers() const noexcept { return rota_.producers(); }
-  std::size_t consumers() const noexcept { return rota_.consumers(); }
+  std::size_t capacity() const noexcept { return core_.slots().count(); }
+  std::size_t producers() const noexcept { return core_.producers(); }
+  std::size_t consumers() const noexcept { return core_.consumers(); }
   bool empty() const noexcept { return size() == 0; }
-  bool is_closed() const noexcept { return rota_.is_closed(); }
-  Stats stats() const noexcept { return rota_.stats(); }
+  bool is_closed() const noexcept { return core_.is_closed(); }
+  Stats stats() const noexcept { return core_.stats(); }
 
  private:
   static T* item_in(detail::PositionSlot* slot) noexcept {
@@ -152,54 +152,54 @@ class Connector {
 
   template <class U>
   [[gnu::always_inline]] Status put(std::size_t producer, U&& item, Wait&& wait) {
-    detail::Rota::Producer& self = rota_.producer(producer);
-    detail::Rota::Lock lock(self.guard);
-    const Status status = rota_.await_slot(self, lock, std::move(wait));
+    detail::ConnectorCore::Producer& self = core_.producer(producer);
+    detail::ConnectorCore::Guard guard(self.lock);
+    const Status status = core_.await_slot(self, guard, std::move(wait));
     if (status != Status::ok) return status;
     std::construct_at(item_in(self.slot), std::forward<U>(item));
-    rota_.fill(self, lock);
+    core_.fill(self, guard);
     return Status::ok;
   }
 
   [[gnu::always_inline]] Result<T> take(std::size_t consumer, Wait&& wait, Status& status) {
-    detail::Rota::Consumer& self = rota_.consumer(consumer);
-    status = rota_.await_item(self, std::move(wait));
+    detail::ConnectorCore::Consumer& self = core_.consumer(consumer);
+    status = core_.await_item(self, std::move(wait));
     if (status != Status::ok) return status;
     if constexpr (std::is_trivially_destructible_v<T>) {
       return move_out(self);
     } else {
-      const std::lock_guard lock(rota_.consumer_guard(consumer));
-      status = rota_.check();
+      const std::lock_guard lock(core_.consumer_lock(consumer));
+      status = core_.check();
       if (status != Status::ok) return status;
       return move_out(self);
     }
   }
 
-  [[gnu::always_inline]] Result<T> move_out(detail::Rota::Consumer& self) {
-    T* const item = item_in(self.hand);
+  [[gnu::always_inline]] Result<T> move_out(detail::ConnectorCore::Consumer& self) {
+    T* const item = item_in(self.slot);
     return Result<T>(detail::MoveThen{}, *item, [&] {
       std::destroy_at(item);
-      rota_.vacate(self);
+      core_.vacate(self);
     });
   }
 
   // The call that stops the connector destroys its items.
   void stop(std::exception_ptr error) noexcept {
-    if (!rota_.stop(std::move(error)) || std::is_trivially_destructible_v<T>) return;
-    rota_.quiesce();
+    if (!core_.stop(std::move(error)) || std::is_trivially_destructible_v<T>) return;
+    core_.quiesce();
     destroy_items();
   }
 
   void destroy_items() noexcept {
     for (std::size_t i = 0; !std::is_trivially_destructible_v<T> && i < capacity(); ++i) {
-      detail::PositionSlot* const slot = rota_.slots().at(i);
+      detail::PositionSlot* const slot = core_.slots().at(i);
       if (detail::mark_of(slot->stamp.load(detail::relaxed)) == detail::Mark::filled) {
         std::destroy_at(item_in(slot));
       }
     }
   }
 
-  detail::Rota rota_;
+  detail::ConnectorCore core_;
 };
 
 // A wrong T gets one error: the rest of the class is an int's.

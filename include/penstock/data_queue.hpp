@@ -252,7 +252,8 @@ class DataQueue {
     return pop(Stream{}, wait);
   }
 
-  void close() noexcept { pool_->close(); }
+  /// It keeps the pool alive, since a consumer that is told closed may destroy the queue.
+  void close() noexcept { std::shared_ptr(pool_)->close(); }
   void cancel() noexcept { pool_->stop(nullptr); }
   void fail(std::exception_ptr error) { pool_->stop(detail::required(std::move(error))); }
 

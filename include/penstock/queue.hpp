@@ -31,7 +31,8 @@
 
 #include "detail/iterators.hpp"
 #include "detail/pop_iterator.hpp"
-#include "detail/ring.hpp"
+#include "detail/queue_core.hpp"
+#include "detail/sharing_check.hpp"
 #include "detail/storage.hpp"
 #include "status.hpp"
 #include "wait.hpp"
@@ -51,20 +52,14 @@ class Queue {
 
   /// Allocates room for set_capacity to grow into.
   Queue(std::size_t capacity, std::size_t max_capacity)
-      // The spare slots keep the two ends of a full queue on different cache lines.
-      : ring_(capacity, max_capacity, detail::cache_line / sizeof(T)),
-        storage_(ring_.slots(), sizeof(T), std::max(alignof(T), detail::cache_line)) {}
+      : core_(capacity, max_capacity, detail::ItemType::of<T>()) {}
 
-  Queue(const Queue&) = delete;
-  Queue& operator=(const Queue&) = delete;
-  ~Queue() {
-    if (!ring_.is_stopped()) destroy_items();
+  Status push(const T& item, Wait wait = {}) { return put(Blocking::yes, std::move(wait), item); }
+  Status push(T&& item, Wait wait = {}) {
+    return put(Blocking::yes, std::move(wait), std::move(item));
   }
-
-  Status push(const T& item, Wait wait = {}) { return put(true, std::move(wait), item); }
-  Status push(T&& item, Wait wait = {}) { return put(true, std::move(wait), std::move(item)); }
-  Status try_push(const T& item) { return put(false, {}, item); }
-  Status try_push(T&& item) { return put(false, {}, std::move(item)); }
+  Status try_push(const T& item) { return put(Blocking::no, {}, item); }
+  Status try_push(T&& item) { return put(Blocking::no, {}, std::move(item)); }
 
   /// A last argument of type Wait limits the call. T's constructor gets all the others, durations
   /// and stop tokens too.
@@ -72,37 +67,40 @@ class Queue {
   Status emplace(Args&&... args) {
     constexpr std::size_t waits = (std::same_as<std::remove_cvref_t<Args>, Wait> + ... + 0);
     if constexpr (waits == 0) {
-      return put(true, {}, std::forward<Args>(args)...);
+      return put(Blocking::yes, {}, std::forward<Args>(args)...);
     } else {
       return emplace_with_wait(std::forward_as_tuple(std::forward<Args>(args)...),
                                std::make_index_sequence<sizeof...(Args) - 1>());
     }
   }
 
-  Result<T> pop(Wait wait = {}) { return take(true, std::move(wait)); }
-  Result<T> try_pop() { return take(false, {}); }
+  Result<T> pop(Wait wait = {}) { return take(Blocking::yes, std::move(wait)); }
+  Result<T> try_pop() { return take(Blocking::no, {}); }
 
   /// Pushes all of them, in order; other producers' items may come between. Those past `count`
   /// are untouched. Give it move iterators to move them.
   template <std::input_iterator InputIt, std::sentinel_for<InputIt> Sentinel>
   Transfer push_many(InputIt first, Sentinel last, Wait wait = {}) {
     wait = wait.started();
-    Transfer done{0, ring_.check()};
+    Transfer done{0, core_.check()};
     if constexpr (std::sized_sentinel_for<Sentinel, InputIt> && detail::PointerLike<InputIt>) {
       const auto count = static_cast<std::size_t>(last - first);
       auto next = detail::as_pointer(first);
-      const detail::SharingCheck check(ring_.in);
+      const auto construct = [&next](T* slot) {
+        std::construct_at(slot, *next);
+        ++next;
+      };
+      const detail::SharingCheck check(push_end());
       while (done.status == Status::ok && done.count != count) {
-        done.status = ring_.enter(ring_.in, true, Wait(wait));
+        const detail::Entry entry = core_.enter(push_end(), Blocking::yes, Wait(wait));
+        done.status = entry.status;
         if (done.status != Status::ok) break;
-        done.count += transfer(ring_.in, count - done.count, [&next](T* slot) {
-          std::construct_at(slot, *next);
-          ++next;
-        });
+        done.count += entry.cell != nullptr ? fill(entry.cell, construct)
+                                            : transfer(push_end(), count - done.count, construct);
       }
     } else {
       while (done.status == Status::ok && first != last) {
-        done.status = put(true, Wait(wait), *first);
+        done.status = put(Blocking::yes, Wait(wait), *first);
         if (done.status != Status::ok) break;
         ++done.count;
         ++first;
@@ -123,14 +121,14 @@ class Queue {
   /// item that it was being given may be lost, but no other.
   template <class OutputIt>
   Transfer pop_many(OutputIt out, std::size_t most, Wait wait = {}) {
-    if (most == 0) return {0, ring_.check()};
+    if (most == 0) return {0, core_.check()};
     if constexpr (std::contiguous_iterator<OutputIt>) {
-      return pop_locked(std::to_address(out), most, std::move(wait));
+      return pop_run(std::to_address(out), most, std::move(wait));
     } else if constexpr (detail::VectorInserter<OutputIt, T>) {
-      return pop_locked(out, most, std::move(wait));
+      return pop_run(out, most, std::move(wait));
     } else {
       for (std::size_t count = 0; count != most; ++count) {
-        Result<T> item = take(count == 0, Wait(wait));
+        Result<T> item = take(count == 0 ? Blocking::yes : Blocking::no, Wait(wait));
         if (!item) return {count, count == 0 ? item.status() : Status::ok};
         *out = *std::move(item);
         ++out;
@@ -140,64 +138,106 @@ class Queue {
   }
 
   /// From 1 to max_capacity(), at any time. Items above a lowered capacity stay.
-  void set_capacity(std::size_t capacity) { ring_.set_capacity(capacity); }
+  void set_capacity(std::size_t capacity) { core_.set_capacity(capacity); }
 
-  void close() noexcept { ring_.close(); }
-  void cancel() noexcept { stop(nullptr); }
-  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
+  void close() noexcept { core_.close(); }
+  void cancel() noexcept { core_.stop(nullptr); }
+  void fail(std::exception_ptr error) { core_.stop(detail::required(std::move(error))); }
 
   /// Destroys the items, and restores the first capacity and the statistics.
-  void reset() noexcept {
-    if (!ring_.is_stopped()) destroy_items();
-    ring_.reset();
-  }
+  void reset() noexcept { core_.reset(); }
 
-  std::size_t size() const noexcept { return ring_.size(); }
-  std::size_t capacity() const noexcept { return ring_.capacity(); }
-  std::size_t max_capacity() const noexcept { return ring_.max_capacity(); }
+  std::size_t size() const noexcept { return core_.size(); }
+  std::size_t capacity() const noexcept { return core_.ring.capacity(); }
+  std::size_t max_capacity() const noexcept { return core_.ring.max_capacity(); }
   bool empty() const noexcept { return size() == 0; }
-  bool is_closed() const noexcept { return ring_.is_closed(); }
-  Stats stats() const noexcept { return ring_.stats(); }
+  bool is_closed() const noexcept { return core_.is_closed(); }
+  Stats stats() const noexcept { return core_.stats(); }
 
-  /// Pops until closed, and never ahead. Throws Cancelled on cancelled.
+  /// Pops one item for each turn of a loop, until closed and empty. Throws Cancelled on cancelled.
   iterator begin() noexcept { return iterator(*this); }
   std::default_sentinel_t end() const noexcept { return {}; }
 
  private:
-  using Ring = detail::Ring<sharing == Sharing::mpmc || sharing == Sharing::mpsc,
-                            sharing == Sharing::mpmc || sharing == Sharing::spmc>;
+  friend struct detail::TestAccess;
 
-  // Leaves an entered end, also when T's constructor throws.
+  using Blocking = detail::Blocking;
+  using Cell = detail::TicketRing::Cell;
+  using Core = detail::QueueCore<sharing == Sharing::mpmc || sharing == Sharing::mpsc,
+                                 sharing == Sharing::mpmc || sharing == Sharing::spmc>;
+
+  static constexpr bool has_cells =
+      sharing != Sharing::spsc && std::is_nothrow_move_constructible_v<T>;
+
+  // Leaves a locked end, also when T's constructor throws.
   template <class End>
-  struct Visit {
-    [[gnu::always_inline]] ~Visit() { ring.leave(end, used); }
-    Ring& ring;
+  struct EndGuard {
+    [[gnu::always_inline]] ~EndGuard() { core.leave(end, used); }
+    [[gnu::always_inline]] void advance(std::size_t count) noexcept {
+      end.advance(count);
+      used += count;
+    }
+    Core& core;
     End& end;
     std::size_t used = 0;
   };
 
-  T* slot(std::size_t index) const noexcept { return storage_.as<T>() + index; }
+  auto& push_end() noexcept { return core_.ring.in; }
+  auto& pop_end() noexcept { return core_.ring.out; }
+
+  template <class End>
+  T* next_slot(const End& end) const noexcept {
+    return core_.ring.template slots<T>() + end.slot();
+  }
 
   template <class... Args>
-  [[gnu::always_inline]] Status put(bool may_block, Wait&& wait, Args&&... args) {
-    const detail::SharingCheck check(ring_.in);
-    const Status status = ring_.enter(ring_.in, may_block, std::move(wait));
-    if (status != Status::ok) return status;
-    Visit<decltype(ring_.in)> visit{ring_, ring_.in};
-    std::construct_at(slot(ring_.in.slot()), std::forward<Args>(args)...);
-    ring_.advance(ring_.in, visit.used = 1);
+  [[gnu::always_inline]] Status put(Blocking blocking, Wait&& wait, Args&&... args) {
+    const detail::SharingCheck check(push_end());
+    const detail::Entry entry = core_.enter(push_end(), blocking, std::move(wait));
+    if (entry.status != Status::ok) return entry.status;
+    if (has_cells && entry.cell != nullptr) [[unlikely]] {
+      fill(entry.cell, [&](T* slot) { std::construct_at(slot, std::forward<Args>(args)...); });
+      return Status::ok;
+    }
+    EndGuard guard{core_, push_end()};
+    std::construct_at(next_slot(push_end()), std::forward<Args>(args)...);
+    guard.advance(1);
     return Status::ok;
   }
 
-  [[gnu::always_inline]] Result<T> take(bool may_block, Wait&& wait) {
-    const detail::SharingCheck check(ring_.out);
-    const Status status = ring_.enter(ring_.out, may_block, std::move(wait));
-    if (status != Status::ok) return status;
-    Visit<decltype(ring_.out)> visit{ring_, ring_.out};
-    T* const item = slot(ring_.out.slot());
+  [[gnu::always_inline]] Result<T> take(Blocking blocking, Wait&& wait) {
+    const detail::SharingCheck check(pop_end());
+    const detail::Entry entry = core_.enter(pop_end(), blocking, std::move(wait));
+    if (entry.status != Status::ok) return entry.status;
+    if (has_cells && entry.cell != nullptr) [[unlikely]]
+      return take_from(entry.cell);
+    EndGuard guard{core_, pop_end()};
+    T* const item = next_slot(pop_end());
     return Result<T>(detail::MoveThen{}, *item, [&] {
       std::destroy_at(item);
-      ring_.advance(ring_.out, visit.used = 1);
+      guard.advance(1);
+    });
+  }
+
+  // Returns the number of items, which is 1.
+  template <class Construct>
+  [[gnu::always_inline]] std::size_t fill(Cell* cell, Construct construct) {
+    struct CellGuard {
+      ~CellGuard() { core.leave(core.ring.in, cell, used); }
+      Core& core;
+      Cell* cell;
+      std::size_t used = 0;
+    } guard{core_, cell};
+    construct(detail::TicketRing::item_in<T>(cell));
+    guard.used = 1;
+    return guard.used;
+  }
+
+  [[gnu::always_inline]] Result<T> take_from(Cell* cell) {
+    T* const item = detail::TicketRing::item_in<T>(cell);
+    return Result<T>(detail::MoveThen{}, *item, [&] {
+      std::destroy_at(item);
+      core_.leave(pop_end(), cell, 1);
     });
   }
 
@@ -207,58 +247,55 @@ class Queue {
     constexpr bool is_last = (!std::same_as<std::tuple_element_t<index, Values>, Wait> && ...);
     static_assert(is_last, "penstock: a Wait must be emplace's last argument");
     if constexpr (is_last) {
-      return put(true, Wait(std::get<sizeof...(index)>(args)), std::get<index>(std::move(args))...);
+      return put(Blocking::yes, Wait(std::get<sizeof...(index)>(args)),
+                 std::get<index>(std::move(args))...);
     } else {
       std::unreachable();
     }
   }
 
   template <class OutputIt>
-  Transfer pop_locked(OutputIt out, std::size_t most, Wait&& wait) {
-    const detail::SharingCheck check(ring_.out);
-    const Status status = ring_.enter(ring_.out, true, std::move(wait));
-    if (status != Status::ok) return {0, status};
-    return {transfer(ring_.out, most, [&out](T* slot) {
-      *out = std::move(*slot);
+  Transfer pop_run(OutputIt out, std::size_t most, Wait&& wait) {
+    const detail::SharingCheck check(pop_end());
+    const detail::Entry entry = core_.enter(pop_end(), Blocking::yes, std::move(wait));
+    if (entry.status != Status::ok) return {0, entry.status};
+    if (entry.cell == nullptr) {
+      return {transfer(pop_end(), most, [&out](T* slot) {
+        *out = std::move(*slot);
+        ++out;
+        std::destroy_at(slot);
+      })};
+    }
+    std::size_t count = 0;
+    for (Cell* cell = entry.cell; cell != nullptr; cell = core_.next_filled_cell()) {
+      *out = *take_from(cell);
       ++out;
-      std::destroy_at(slot);
-    })};
+      if (++count == most) break;
+    }
+    return {count};
   }
 
-  // Applies `use` to as many as `most` slots of an entered end, and leaves it.
+  // Applies `use` to as many as `most` slots of a locked end, and leaves it.
   template <class End, class Use>
   std::size_t transfer(End& end, std::size_t most, Use use) {
-    Visit<End> visit{ring_, end};
-    while (visit.used != most && (end.run() != 0 || ring_.go_on(end))) {
-      const std::size_t run = std::min(end.run(), most - visit.used);
-      struct Pass {
-        ~Pass() {
-          visit.ring.advance(visit.end, count);
-          visit.used += count;
-        }
-        Visit<End>& visit;
+    EndGuard<End> guard{core_, end};
+    while (guard.used != most && (end.run() != 0 || core_.ring.next_run(end))) {
+      const std::size_t run = std::min(end.run(), most - guard.used);
+      struct Advance {
+        ~Advance() { guard.advance(count); }
+        EndGuard<End>& guard;
         std::size_t count = 0;
-      } pass{visit};
-      T* const slots = slot(end.slot());
-      for (std::size_t i = 0; i < run; pass.count = ++i) use(slots + i);
+      } done{guard};
+      T* const slots = next_slot(end);
+      for (std::size_t i = 0; i < run; ++i) {
+        use(slots + i);
+        done.count = i + 1;
+      }
     }
-    return visit.used;
+    return guard.used;
   }
 
-  // The call that stops the queue destroys its items.
-  void stop(std::exception_ptr error) noexcept {
-    if (!ring_.stop(std::move(error)) || std::is_trivially_destructible_v<T>) return;
-    ring_.quiesce();
-    destroy_items();
-  }
-
-  void destroy_items() noexcept {
-    if constexpr (!std::is_trivially_destructible_v<T>)
-      ring_.for_each_filled([this](std::size_t index) { std::destroy_at(slot(index)); });
-  }
-
-  Ring ring_;
-  detail::Storage storage_;
+  Core core_;
 };
 
 // A wrong T gets one error: the rest of the class is an int's.

@@ -36,6 +36,9 @@ class QueueList {
                             sizeof(queue_type) + detail::checked_product(capacity, sizeof(T)));
     while (size() < count) add();
   }
+  QueueList(const QueueList&) = delete;
+  QueueList& operator=(const QueueList&) = delete;
+  ~QueueList() { const std::lock_guard let_close_finish(mutex_); }
 
   queue_type& operator[](std::size_t index) {
     return *entry(detail::in_range(index, size(), "queue"));

@@ -16,6 +16,7 @@
 #include <stop_token>
 #include <utility>
 
+#include "detail/system.hpp"
 #include "status.hpp"
 
 namespace penstock {
@@ -51,7 +52,10 @@ class Wait {
   }
 
   /// The same limit with its clock started, for several calls to share.
-  Wait started() const noexcept { return relative_ ? Wait(token_, deadline(Clock::now())) : *this; }
+  Wait started() const noexcept {
+    if (!relative_) return *this;
+    return {token_, deadline(Clock::time_point(std::chrono::nanoseconds(detail::now())))};
+  }
 
  private:
   static constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();

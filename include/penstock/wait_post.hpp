@@ -35,7 +35,7 @@ class WaitPost {
     const std::lock_guard lock(mutex_);
     // Pairs with the acquires in wait(). A later clear() carries it on, as it takes the mutex.
     phase_.store(phase_.load(detail::relaxed) | is_up, detail::release);
-    released_.notify(detail::Sleepers::all);
+    released_.notify(detail::WaitList::all);
   }
 
   void clear() noexcept {
@@ -87,14 +87,14 @@ class WaitPost {
     const std::lock_guard lock(mutex_);
     stop_.stop(std::move(error));
     phase_.store(phase_.load(detail::relaxed) | stopped, detail::release);
-    released_.notify(detail::Sleepers::all);
+    released_.notify(detail::WaitList::all);
   }
 
   detail::Atomic<std::uint64_t> phase_{0};
   detail::Mutex mutex_;  // held by whoever writes phase_, until it is done with this object
   detail::StopState stop_;
-  detail::Crowd crowd_;
-  detail::Condition released_{crowd_, detail::Fence::plain};
+  detail::YieldStats yields_;
+  detail::Condition released_{yields_, detail::Fence::plain};
 };
 
 }  // namespace penstock

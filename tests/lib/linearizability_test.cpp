@@ -4,6 +4,7 @@
 #include <span>
 
 #include "lib/reference.hpp"
+#include "support/access.hpp"
 #include "support/check.hpp"
 #include "support/threads.hpp"
 
@@ -84,6 +85,7 @@ TEST_CASE("a Queue is linearizable", "[reference]") {
       ++clock;
       for (int looks = 0; clock < 2 && looks < 30'000;) ++looks;
       for (int call = 0; call < 5; ++call) {
+        if (round % 4 == 0 && random() % 4 == 0) detail::TestAccess::request_tickets(queue);
         const auto dice = random() % 40;
         Event event{dice < 19   ? Event::push
                     : dice < 36 ? Event::pop

@@ -1,5 +1,6 @@
 // Connector, with each Deal.
 #include <initializer_list>
+#include <memory>
 #include <penstock/connector.hpp>
 
 #include "scenario.hpp"
@@ -218,6 +219,12 @@ struct Scenarios {
              });
   }
 
+  static void destroyed_once_closed() {
+    auto out = std::make_unique<C>(2, 1);
+    together([&] { std::unique_ptr(std::move(out))->gets(0, {stream_end}); },
+             [raw = out.get()] { raw->close(0); }, [raw = out.get()] { raw->close(1); });
+  }
+
   static void two_by_two() {
     C out(2, 2);
     together([&] { out.work(0, 3), out.close(0); }, [&] { out.work(1, 3), out.close(1); },
@@ -243,6 +250,7 @@ struct Scenarios {
         {"cancel destroys items", 2, stop_destroys_items},
         {"timeouts and tokens", 2, timeouts_and_tokens},
         {"observers", 2, observers},
+        {"destroyed once closed", 3, destroyed_once_closed},
         {"two by two", 4, two_by_two},
     };
   }

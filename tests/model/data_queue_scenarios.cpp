@@ -70,6 +70,12 @@ void a_dropped_slot_makes_room() {
   together([&] { first = Status::empty; }, [&] { expect_ok(queue.send(1)); });
 }
 
+void more_capacity_makes_room() {
+  Rig queue(1);
+  expect_ok(queue.send(1));
+  together([&] { queue.set_capacity(2); }, [&] { expect_ok(queue.send(2)); });
+}
+
 void stop() {
   Rig queue(1);
   const Stopper stopper;
@@ -106,6 +112,7 @@ const Add added("data_queue", {
                                   {"close races reserve", 2, close_races_reserve},
                                   {"one slot uncovers two", 3, one_slot_uncovers_two},
                                   {"a dropped slot makes room", 2, a_dropped_slot_makes_room},
+                                  {"more capacity makes room", 2, more_capacity_makes_room},
                                   {"cancel and fail", 2, stop},
                                   {"cancel destroys items", 2, stop_destroys_items},
                                   {"observers", 2, observers},

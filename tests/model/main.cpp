@@ -22,6 +22,7 @@ void run_present() {
   clock = 0;
   tick = 1;
   has_membarrier = choose(2) == 0;
+  is_contended = present->is_contended;
   present->body();
 }
 

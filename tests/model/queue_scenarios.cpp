@@ -1,22 +1,34 @@
 // Queue, with each Sharing that a scenario's threads allow.
 #include <array>
+#include <memory>
 #include <penstock/queue_list.hpp>
+#include <penstock/wait_post.hpp>
 
+#include "../support/access.hpp"
 #include "scenario.hpp"
 
 namespace penstock::model {
 namespace {
 
+// In a contended scenario, the queue has a session of tickets, or its first call begins one.
+template <class T, Sharing sharing>
+void contend_for(Queue<T, sharing>& queue) {
+  if (!is_contended) return;
+  detail::TestAccess::request_tickets(queue);
+  if (choose(2) == 1) expect(queue.try_pop().status() == Status::empty, "it starts empty");
+}
+
 // Items are powers of two, so that a sum says which were seen, and that none was seen twice.
 template <Sharing sharing>
 struct Scenarios {
   struct Q : Queue<int, sharing> {
-    // In some runs it has been in use: this thread is its favourite, and its sleepers are calm.
+    // In some runs it has been in use: this thread has the bias, and its fences are asymmetric.
     explicit Q(std::size_t capacity) : Queue<int, sharing>(capacity, capacity + 1) {
-      for (unsigned turn = 2 * choose(2); turn != 0; --turn) {
+      for (unsigned turn = is_contended ? 0 : 2 * choose(2); turn != 0; --turn) {
         expect_ok(this->push(0));
         expect_ok(this->pop().status());
       }
+      contend_for<int, sharing>(*this);
     }
 
     int accepted(int item, const Wait& wait = {}) {
@@ -51,6 +63,7 @@ struct Scenarios {
   static void slot_reuse() {
     using Large = std::array<int, 33>;
     Queue<Large, sharing> queue(1);
+    contend_for(queue);
     together(
         [&] {
           for (const int item : {1, 2}) expect_ok(queue.push(Large{item}));
@@ -113,6 +126,7 @@ struct Scenarios {
 
   static void stop_destroys_items() {
     Queue<Counted, sharing> queue(2);
+    contend_for(queue);
     std::array<int, 2> alive{};
     expect_ok(queue.emplace(alive[0]));
     const bool pushes = choose(2) == 1;
@@ -268,6 +282,72 @@ struct Scenarios {
     expect(queue.drain() == 2, "the other item is inside");
   }
 
+  // One pop gives up on the first item, as the other may be taking the second.
+  static void no_item_is_passed_over() {
+    Q queue(2);
+    std::array<int, 2> got{};
+    together([&] { got[0] = queue.pop(1s).value_or(0); }, [&] { got[1] = queue.pop().value(); },
+             [&] {
+               for (const int item : {1, 2}) expect_ok(queue.push(item));
+             });
+    expect(got[0] != 0 || got[1] == 1, "no item is passed over");
+  }
+
+  // Each pops only after its own push, so neither may be told that there is nothing.
+  static void tries_tell_the_truth() {
+    Q queue(2);
+    const auto push_and_pop = [&] {
+      expect_ok(queue.try_push(1));
+      expect_ok(queue.try_pop().status());
+    };
+    together(push_and_pop, push_and_pop);
+  }
+
+  static void destroyed_once_closed() {
+    auto queue = std::make_unique<Q>(1);
+    together([&] { expect(std::unique_ptr(std::move(queue))->drain() == 1, "the item comes"); },
+             [raw = queue.get()] {
+               expect_ok(raw->push(1));
+               raw->close();
+             });
+  }
+
+  // The slow call never ends unless the other does.
+  static void behind_a_slow_call() {
+    Q queue(2);
+    WaitPost is_inside;
+    WaitPost may_finish;
+    struct Slow {
+      operator int() const {
+        is_inside.set();
+        expect_ok(may_finish.wait());
+        return 1;
+      }
+      WaitPost& is_inside;
+      WaitPost& may_finish;
+    };
+    together([&] { (void)queue.emplace(Slow{is_inside, may_finish}); },
+             [&] {
+               expect_ok(is_inside.wait());
+               // A pop that finds no item ends a session, and then waits for the slow call.
+               (void)(is_contended ? queue.pop().status() : queue.push(2));
+               may_finish.set();
+             },
+             [&] {
+               expect_ok(is_inside.wait());
+               queue.cancel();
+             });
+  }
+
+  // The one wake-up for the lock, or for the room, may go to the producer that is leaving.
+  static void one_producer_times_out() {
+    Q queue(3);
+    int sent = 0;
+    together([&] { expect_ok(queue.push(1)); }, [&] { sent = queue.accepted(2, 1s); },
+             [&] { expect_ok(queue.push(4)); });
+    expect(queue.what_is_left() == 5 + sent, "each is inside once");
+  }
+
   static void two_by_two() {
     Q queue(1);
     if (choose(2) == 1) slow_the_clock();
@@ -293,12 +373,18 @@ struct Scenarios {
         {"shrink", 2, shrink},
         {"observers", 2, observers},
         {"size", 2, size},
+        {"destroyed once closed", 2, destroyed_once_closed},
     };
     if (sharing == Sharing::mpmc || sharing == Sharing::mpsc) {
       list.push_back({"two try_pushes", 2, two_try_pushes});
       list.push_back({"producers take turns", 2, producers_take_turns});
       list.push_back({"two producers", 3, two_producers});
+      list.push_back({"one producer times out", 3, one_producer_times_out});
       list.push_back({"one producer throws", 3, one_producer_throws});
+      list.push_back({.name = "behind a slow call",
+                      .threads = 3,
+                      .body = behind_a_slow_call,
+                      .is_large = true});
     }
     if (sharing == Sharing::mpmc || sharing == Sharing::spmc) {
       list.push_back({"two consumers", 3, two_consumers});
@@ -308,7 +394,14 @@ struct Scenarios {
                       .body = one_consumer_gives_up<false>,
                       .is_large = true});
     }
-    if (sharing == Sharing::mpmc) list.push_back({"two by two", 4, two_by_two});
+    if (sharing == Sharing::mpmc) {
+      list.push_back({"tries tell the truth", 2, tries_tell_the_truth});
+      list.push_back({.name = "no item is passed over",
+                      .threads = 3,
+                      .body = no_item_is_passed_over,
+                      .is_large = true});
+      list.push_back({"two by two", 4, two_by_two});
+    }
     return list;
   }
 };
@@ -328,6 +421,8 @@ void list_changes() {
 
 const Add list("queue_list", {{"add and remove", 2, list_changes}});
 const Add mpmc("queue/mpmc", Scenarios<Sharing::mpmc>::all());
+const Add mpmc_tickets("queue/mpmc/tickets", contended(Scenarios<Sharing::mpmc>::all()));
+const Add mpsc_tickets("queue/mpsc/tickets", contended(Scenarios<Sharing::mpsc>::all()));
 const Add spsc("queue/spsc", Scenarios<Sharing::spsc>::all());
 const Add mpsc("queue/mpsc", Scenarios<Sharing::mpsc>::all());
 const Add spmc("queue/spmc", Scenarios<Sharing::spmc>::all());

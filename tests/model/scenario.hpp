@@ -23,9 +23,21 @@ struct Scenario {
   std::string name;
   int threads;
   void (*body)();
-  bool is_faulty = false;  ///< it tests the checker, which must find the fault
-  bool is_large = false;   ///< the exhaustive search must make do with one preemption fewer
+  bool is_faulty = false;     ///< it tests the checker, which must find the fault
+  bool is_large = false;      ///< the exhaustive search must make do with one preemption fewer
+  bool is_contended = false;  ///< the primitive starts as contention would leave it
 };
+
+/// Of the scenario that is running.
+inline std::atomic<bool> is_contended{false};
+
+inline std::vector<Scenario> contended(std::vector<Scenario> some) {
+  for (Scenario& one : some) {
+    one.is_contended = true;
+    one.is_large = true;
+  }
+  return some;
+}
 
 inline std::vector<Scenario>& scenarios() {
   static std::vector<Scenario> all;

@@ -8,6 +8,7 @@
 #include <penstock/penstock.hpp>
 #include <random>
 
+#include "support/access.hpp"
 #include "support/items.hpp"
 #include "support/threads.hpp"
 
@@ -51,27 +52,37 @@ struct Parcel {
   bool is_real = true;
 };
 
+// Only an item whose move cannot throw lets a Queue use tickets.
+struct SafeParcel : Parcel {
+  using Parcel::Parcel;
+  SafeParcel(SafeParcel&& other) noexcept : Parcel(other.stream, other.number) {
+    books.owed -= hash();
+    is_real = std::exchange(other.is_real, false);
+  }
+};
+
 struct Shape {
   std::size_t producers, consumers, capacity;
 };
 
 // A push that does not return ok must leave its argument alone.
-template <class Push>
+template <class Item = Parcel, class Push>
 Status offer(std::size_t stream, std::uint64_t number, Push push) {
-  Parcel parcel(stream, number);
+  Item parcel(stream, number);
   const Status status = push(std::move(parcel));
   // NOLINTNEXTLINE(bugprone-use-after-move)
   expect(parcel.is_real == (status != Status::ok), "only an accepted item is moved");
   return status;
 }
 
-template <Sharing sharing>
-struct QueueRoute : Queue<Parcel, sharing> {
-  explicit QueueRoute(Shape shape) : Queue<Parcel, sharing>(shape.capacity, 2 * shape.capacity) {}
+template <class Item, Sharing sharing>
+struct QueueRoute : Queue<Item, sharing> {
+  explicit QueueRoute(Shape shape) : Queue<Item, sharing>(shape.capacity, 2 * shape.capacity) {}
 
   Status send(std::size_t me, std::uint64_t number, const Wait& wait) {
     if (number % 4099 == 7) this->set_capacity(1 + number % this->max_capacity());
-    return offer(me, number, [&](Parcel&& parcel) {
+    if (number % 1021 == me) detail::TestAccess::request_tickets<Queue<Item, sharing>>(*this);
+    return offer<Item>(me, number, [&](Item&& parcel) {
       return number % 64 == 5 ? this->try_push(std::move(parcel))
                               : this->push(std::move(parcel), wait);
     });
@@ -80,7 +91,7 @@ struct QueueRoute : Queue<Parcel, sharing> {
 
   template <class See>
   Status receive(std::size_t /*me*/, const Wait& wait, See see) {
-    const Result<Parcel> parcel = this->pop(wait);
+    const Result<Item> parcel = this->pop(wait);
     if (parcel) see(*parcel);
     return parcel.status();
   }
@@ -271,13 +282,15 @@ std::uint64_t run(Traffic traffic) {
   const std::size_t capacity = up_to(4096);
   if (traffic.for_each_slot) traffic.items *= capacity;
   switch (traffic.seed % 8) {
-    case 0: return Run<QueueRoute<Sharing::spsc>>(traffic, {1, 1, capacity}).go(random);
-    case 1: return Run<QueueRoute<Sharing::mpsc>>(traffic, {p, 1, capacity}).go(random);
-    case 2: return Run<QueueRoute<Sharing::spmc>>(traffic, {1, c, capacity}).go(random);
+    case 0: return Run<QueueRoute<Parcel, Sharing::spsc>>(traffic, {1, 1, capacity}).go(random);
+    case 1: return Run<QueueRoute<SafeParcel, Sharing::mpsc>>(traffic, {p, 1, capacity}).go(random);
+    case 2: return Run<QueueRoute<SafeParcel, Sharing::spmc>>(traffic, {1, c, capacity}).go(random);
     case 3: return Run<ConnectorRoute<Deal::round_robin>>(traffic, {p, c, capacity}).go(random);
     case 4: return Run<ConnectorRoute<Deal::on_demand>>(traffic, {p, c, capacity}).go(random);
     case 5: return Run<DataRoute>(traffic, {p, c, capacity}).go(random);
-    default: return Run<QueueRoute<Sharing::mpmc>>(traffic, {p, c, capacity}).go(random);
+    case 6: return Run<QueueRoute<Parcel, Sharing::mpmc>>(traffic, {p, c, capacity}).go(random);
+    default:
+      return Run<QueueRoute<SafeParcel, Sharing::mpmc>>(traffic, {p, c, capacity}).go(random);
   }
 }
 

@@ -1,7 +1,7 @@
 // DataQueue's algorithm: the order of the slots, and their reuse.
 //
 // A cell is free, queued (from reserve to pop), held (by a Batch) or discarded (by a stop). The
-// guard covers moving it between them and nothing else: never the backend, T or a release.
+// lock covers moving it between them and nothing else: never the backend, T or a release.
 // The queue, its Slots and its Batches share the pool, so any of them may be the last to go.
 #pragma once
 
@@ -12,14 +12,13 @@
 #include <iterator>
 #include <list>
 #include <mutex>
-#include <optional>
 #include <stdexcept>
 #include <utility>
 
 #include "../status.hpp"
 #include "../wait.hpp"
 #include "batch_cell.hpp"
-#include "guard.hpp"
+#include "lock.hpp"
 #include "stop_state.hpp"
 #include "storage.hpp"
 #include "system.hpp"
@@ -38,7 +37,7 @@ class BatchPool {
   BatchPool(std::size_t capacity, Backend&& backend)
       : backend_(std::move(backend)),
         capacity_(positive(capacity, "a queue's capacity")),
-        crowd_(this) {}
+        yields_(this) {}
 
   /// Runs backend calls. An error that is not the caller's mistake fails the queue.
   template <class Calls>
@@ -57,11 +56,10 @@ class BatchPool {
   /// `reuse` says who will wait for the cell's last use.
   Status reserve(Handle& cell, Reuse reuse, const Wait& wait) {
     Waiter waiter(room_, wait);
-    const auto attempt = [&]() -> std::optional<Status> {
-      const std::lock_guard lock(guard_);
+    const auto attempt = [&] {
+      const std::lock_guard guard(lock_);
       if (const Status status = check_open(); status != Status::ok) return status;
-      if (queued_.size() >= capacity()) return Status::full;
-      if (waiter.outranked()) return std::nullopt;
+      if (queued_.size() >= capacity() || waiter.must_give_way()) return Status::full;
       // If the host waits for a device, copies and kernels overlap only with every slot in use.
       const std::size_t cells = free_.size() + queued_.size() + held_.size();
       const bool below_bound = cells - std::min(cells, most_held_) < capacity();
@@ -74,8 +72,9 @@ class BatchPool {
       publish();
       return Status::ok;
     };
-    return waiter.compete(
-        true, attempt, [this] { return size() < capacity() || is_closed() || stop_.is_stopped(); });
+    return waiter.compete(Blocking::yes, attempt, [this] {
+      return size() < capacity() || is_closed() || stop_.is_stopped();
+    });
   }
 
   /// Waits until the device is done with a reserved cell, and gives it `bytes` of memory.
@@ -107,7 +106,7 @@ class BatchPool {
 
   void commit(Handle cell) noexcept {
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       cell->state = Cell::State::committed;
       committed_.store(committed_.load(relaxed) + 1, relaxed);
       publish();
@@ -120,7 +119,7 @@ class BatchPool {
     if (!cell->is_staged) or_break(*cell, [&] { cell->buffer->seal(); });
     std::list<Cell> gone;
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       if (cell->state == Cell::State::orphaned) {
         gone.splice(gone.end(), orphans_, cell);
       } else {
@@ -137,12 +136,12 @@ class BatchPool {
     if (const Status status = stop_.check(); status != Status::ok) return status;
     guarded([&] { backend_.check(stream); });
     Waiter waiter(batches_, wait);
-    const auto attempt = [&]() -> std::optional<Status> {
-      const std::lock_guard lock(guard_);
+    const auto attempt = [&] {
+      const std::lock_guard guard(lock_);
       if (const Status status = stop_.check(); status != Status::ok) return status;
       if (!can_pop_.load(relaxed)) return Status::empty;
       if (queued_.empty()) return Status::closed;
-      if (waiter.outranked()) return std::nullopt;
+      if (waiter.must_give_way()) return Status::empty;
       cell = queued_.begin();
       held_.splice(held_.end(), queued_, cell);
       most_held_ = std::max(most_held_, held_.size());
@@ -152,7 +151,7 @@ class BatchPool {
       return Status::ok;
     };
     const Status status = waiter.compete(
-        true, attempt, [this] { return can_pop_.load(relaxed) || stop_.is_stopped(); });
+        Blocking::yes, attempt, [this] { return can_pop_.load(relaxed) || stop_.is_stopped(); });
     if (status == Status::ok) {
       room_.notify(1);
       wake_consumers();
@@ -177,7 +176,7 @@ class BatchPool {
     or_break(*cell, [&] { cell->buffer->end_use(); });
     empty_out(*cell);
     std::list<Cell> gone;
-    const std::lock_guard lock(guard_);
+    const std::lock_guard guard(lock_);
     std::list<Cell>& home = abandoned_ ? gone : free_;
     // The host reuses what is still in its cache. A device reuses what has had longest to finish.
     home.splice(Backend::copies ? home.end() : home.begin(), held_, cell);
@@ -185,7 +184,7 @@ class BatchPool {
 
   void close() noexcept {
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       closed_.store(true, relaxed);
       publish();
     }
@@ -200,29 +199,29 @@ class BatchPool {
 
   void set_capacity(std::size_t capacity) {
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       capacity_.store(positive(capacity, "a queue's capacity"), relaxed);
     }
-    room_.notify(Sleepers::all);
+    room_.notify(WaitList::all);
   }
 
   void restart() noexcept {
     std::list<Cell> emptied = clear();
-    const std::lock_guard lock(guard_);
+    const std::lock_guard guard(lock_);
     free_.splice(free_.end(), emptied);
   }
 
   void reset() noexcept {
     const std::list<Cell> gone = clear();
     largest_.store(0, relaxed);
-    const std::lock_guard lock(guard_);
+    const std::lock_guard guard(lock_);
     most_held_ = held_.size();
   }
 
   /// The queue is going. Held cells are freed as they come back.
   void abandon() noexcept {
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       abandoned_ = true;
     }
     clear();
@@ -288,7 +287,7 @@ class BatchPool {
     }
   }
 
-  // Under the guard: what waiters look at.
+  // Under the lock: what waiters look at.
   void publish() noexcept {
     size_.store(queued_.size(), relaxed);
     can_pop_.store(queued_.empty() ? is_closed() : queued_.front().state == Cell::State::committed,
@@ -297,12 +296,12 @@ class BatchPool {
 
   // One commit can uncover many batches, so each pop wakes the next consumer.
   void wake_consumers() noexcept {
-    if (can_pop_.load(relaxed)) batches_.notify(is_closed() ? Sleepers::all : 1);
+    if (can_pop_.load(relaxed)) batches_.notify(is_closed() ? WaitList::all : 1);
   }
 
   void wake_all() noexcept {
     for (Condition* condition : {&room_, &reuse_, &batches_, &copies_})
-      condition->notify(Sleepers::all);
+      condition->notify(WaitList::all);
   }
 
   void empty_out(Cell& cell) noexcept {
@@ -322,7 +321,7 @@ class BatchPool {
   void discard_committed() noexcept {
     std::list<Cell> cells;
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       for (auto next = queued_.begin(); next != queued_.end();) {
         const Handle cell = next++;
         if (cell->state == Cell::State::committed) cells.splice(cells.end(), queued_, cell);
@@ -332,7 +331,7 @@ class BatchPool {
     if (cells.empty()) return;
     for (Cell& cell : cells) cell.info.reset();
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       if (!abandoned_) discarded_.splice(discarded_.end(), cells);
     }
     for (Cell& cell : cells) empty_out(cell);
@@ -342,7 +341,7 @@ class BatchPool {
   std::list<Cell> clear() noexcept {
     std::list<Cell> gone;
     {
-      const std::lock_guard lock(guard_);
+      const std::lock_guard guard(lock_);
       while (!queued_.empty()) {
         const bool in_a_slot = queued_.front().state == Cell::State::reserved;
         if (in_a_slot) queued_.front().state = Cell::State::orphaned;
@@ -372,13 +371,13 @@ class BatchPool {
   Atomic<std::uint64_t> committed_{0};
   Atomic<bool> can_pop_{false};  // the first batch is committed, or there will be none
 
-  alignas(cache_line) Crowd crowd_;
-  Condition room_{crowd_, Fence::asymmetric};
-  Condition batches_{crowd_, Fence::asymmetric};
-  Condition reuse_{crowd_, Fence::plain};   // polled: the device is done with a cell
-  Condition copies_{crowd_, Fence::plain};  // polled: a batch has reached the device
+  alignas(cache_line) YieldStats yields_;
+  Condition room_{yields_, Fence::asymmetric};
+  Condition batches_{yields_, Fence::asymmetric};
+  Condition reuse_{yields_, Fence::plain};   // polled: the device is done with a cell
+  Condition copies_{yields_, Fence::plain};  // polled: a batch has reached the device
 
-  alignas(cache_line) Guard guard_{crowd_, Fence::asymmetric};
+  alignas(cache_line) Lock lock_{yields_, Fence::asymmetric};
   std::list<Cell> free_, queued_, held_, orphans_, discarded_;
   std::size_t most_held_ = 0;
   bool abandoned_ = false;

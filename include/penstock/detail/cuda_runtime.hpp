@@ -175,8 +175,8 @@ inline bool is_complete(cudaEvent_t event) {
 inline Status await_event(cudaEvent_t event, const Wait& wait = {}) {
   const auto complete = [event] { return is_complete(event); };
   if (complete()) return Status::ok;
-  Crowd crowd;
-  Condition never_notified(crowd, Fence::plain);
+  YieldStats yields;
+  Condition never_notified(yields, Fence::plain);
   return Waiter(never_notified, wait).poll(complete);
 }
 

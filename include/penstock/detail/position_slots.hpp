@@ -29,7 +29,6 @@ inline constexpr std::uint64_t last_position = std::uint64_t{1} << 60;
 struct PositionSlot {
   // Stored with release and loaded with acquire: it hands the item over, and the slot back.
   Atomic<std::uint64_t> stamp{0};
-  PositionSlot* next = nullptr;  // in a consumer's hand
 };
 
 class PositionSlots {
@@ -65,6 +64,8 @@ class PositionSlots {
     void step() noexcept { at_ = at_ == last_ ? first_ : offset(at_, stride_); }
 
    private:
+    friend PositionSlots;
+
     PositionSlot* at_ = nullptr;
     PositionSlot* first_ = nullptr;
     PositionSlot* last_ = nullptr;
@@ -74,7 +75,11 @@ class PositionSlots {
   Cursor lane(std::size_t index) const noexcept {
     return {*this, index * lane_length_, lane_length_};
   }
-  Cursor whole() const noexcept { return {*this, 0, count_}; }
+  Cursor whole_from(std::uint64_t position) const noexcept {
+    Cursor cursor(*this, 0, count_);
+    cursor.at_ = home_of(position);
+    return cursor;
+  }
 
   std::size_t count() const noexcept { return count_; }
   PositionSlot* at(std::size_t index) const noexcept {

@@ -1,25 +1,21 @@
-// Queue's algorithm, without its items: who may use which slot of a ring, and when.
+// A Queue's lock mode: a packed ring of slots, with a lock at each end.
 //
 // Each end counts the items that have passed it and publishes that count. An end may go as far as
 // the other's count, plus the capacity if it pushes. It remembers that limit and looks again only
-// on reaching it, so a run of calls touches nothing that the other end writes. A guard makes the
-// threads that share an end into one.
+// on reaching it, so a run of calls touches nothing that the other end writes.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
-#include <utility>
 
-#include "../status.hpp"
-#include "../wait.hpp"
-#include "biased_guard.hpp"
-#include "guard.hpp"
-#include "stop_state.hpp"
+#include "biased_lock.hpp"
+#include "item_type.hpp"
+#include "lock.hpp"
+#include "mode_policy.hpp"
 #include "storage.hpp"
 #include "system.hpp"
 #include "waiter.hpp"
@@ -29,13 +25,18 @@ namespace penstock::detail {
 // Counts start just short of wrapping round, so that every test crosses that point.
 inline constexpr std::uint64_t first_count = 0 - tuned<std::uint64_t>(5, 1);
 
+/// How far one count is beyond another, or 0.
+inline std::size_t lead(std::uint64_t first, std::uint64_t second) noexcept {
+  return static_cast<std::size_t>(
+      std::max<std::int64_t>(static_cast<std::int64_t>(first - second), 0));
+}
+
 template <bool pushes_, bool shared_>
 struct RingEnd {
   static constexpr bool pushes = pushes_;
   static constexpr bool shared = shared_;
 
-  explicit RingEnd(Crowd& crowd) noexcept
-      : guard(crowd, Fence::asymmetric), ready(crowd, Fence::asymmetric) {}
+  explicit RingEnd(YieldStats& yields) noexcept : lock(yields), ready(yields, Fence::asymmetric) {}
 
   std::uint64_t count() const noexcept { return published.load(relaxed); }
 
@@ -43,185 +44,54 @@ struct RingEnd {
   std::size_t slot() const noexcept { return static_cast<std::size_t>(count() - lap_start); }
   std::size_t run() const noexcept { return static_cast<std::size_t>(run_end - count()); }
 
-  // Under the guard.
-  alignas(cache_line) std::uint64_t run_end = first_count;  // the limit, or the lap's end
-  std::uint64_t lap_start = first_count;
+  /// Passes slots of the present run.
+  [[gnu::always_inline]] void advance(std::size_t used) noexcept {
+    // Pairs with the acquire in Ring::available(): the other end touches these slots only after
+    // this one.
+    published.store(count() + used, release);
+  }
+
+  /// The next call has to look at the other end, and at the queue's state.
+  void forget_limit() noexcept {
+    limit = count();
+    run_end = limit;
+  }
+
+  // Under `lock`: lap_start <= count() <= run_end <= limit, and run_end is within the lap.
+  alignas(cache_line) std::uint64_t run_end = first_count;
+  std::uint64_t lap_start = first_count;  // the count at which slot 0 was last used
   std::uint64_t limit = first_count;
   Atomic<bool> in_call{false};  // for catching a second thread at an unshared end
-  Habit<1024> holding_back;
-  std::conditional_t<shared, BiasedGuard, OwnedGuard> guard;
+  Backoff<1024> batching;
+  ModePolicy::Sample sample{.items = first_count};
+  std::conditional_t<shared, BiasedLock, OwnerLock> lock;
 
   alignas(cache_line) Atomic<std::uint64_t> published{first_count};
   alignas(cache_line) Condition ready;  // there is room, or an item
 };
 
-// Without NDEBUG, catches a second thread at an unshared end. It is always inlined, so the function
-// that sets the flag also clears it, even if files built with and without NDEBUG are linked.
-template <class End>
-class SharingCheck {
- public:
-  [[gnu::always_inline]] explicit SharingCheck(End& end) : end_(end) {
-#ifndef NDEBUG
-    if constexpr (!End::shared) {
-      if (end_.in_call.load(relaxed)) [[unlikely]]
-        throw_shared();
-      end_.in_call.store(true, relaxed);
-    }
-#endif
-  }
-  SharingCheck(const SharingCheck&) = delete;
-  SharingCheck& operator=(const SharingCheck&) = delete;
-  [[gnu::always_inline]] ~SharingCheck() {
-#ifndef NDEBUG
-    if constexpr (!End::shared) end_.in_call.store(false, relaxed);
-#endif
-  }
-
- private:
-  [[noreturn, gnu::noinline]] static void throw_shared() {
-    throw std::logic_error(End::pushes
-                               ? "penstock: two threads push at once to a single-producer queue"
-                               : "penstock: two threads pop at once from a single-consumer queue");
-  }
-
-  [[maybe_unused]] End& end_;
-};
-
 template <bool many_producers, bool many_consumers>
 class Ring {
  public:
-  Ring(std::size_t capacity, std::size_t max_capacity, std::size_t spare_slots)
-      : crowd_(this),
-        max_capacity_(max_capacity),
-        slots_(std::min(max_capacity, most_bytes) + spare_slots),
+  Ring(std::size_t capacity, std::size_t max_capacity, const ItemType& item, YieldStats& yields)
+      : max_capacity_(max_capacity),
+        // The spare slots keep the two ends of a full ring on different cache lines.
+        slots_(std::min(max_capacity, most_bytes) + cache_line / item.size),
+        item_size_(item.size),
         first_capacity_(valid(capacity)),
-        capacity_(capacity) {}
+        capacity_(capacity),
+        storage_(slots_, item.size, std::max(item.alignment, cache_line)),
+        in(yields),
+        out(yields) {}
 
-  /// On ok, `end` is locked and has a run of slots. Then call leave().
-  template <class End>
-  [[gnu::always_inline]] Status enter(End& end, bool may_block, Wait&& wait) {
-    end.guard.lock();
-    if (end.run() != 0 && !stop_.is_stopped()) [[likely]]
-      return Status::ok;
-    return enter_slowly(end, may_block, std::move(wait));
+  template <class T>
+  T* slots() const noexcept {
+    return storage_.as<T>();
   }
 
-  /// Passes slots of the present run.
-  template <class End>
-  [[gnu::always_inline]] void advance(End& end, std::size_t used) noexcept {
-    // Pairs with the acquire in reach(): the other end touches these slots only after this one.
-    end.published.store(end.count() + used, release);
-  }
-
-  /// Unlocks `end`, and wakes a sleeper for each slot it used.
-  template <class End>
-  [[gnu::always_inline]] void leave(End& end, std::size_t used) noexcept {
-    end.guard.unlock();
-    // Using none means that a constructor threw. This call may have been woken for that slot.
-    used != 0 ? other(end).ready.notify(used) : end.ready.notify(1);
-  }
-
-  /// Starts another run, if a locked end that has finished one can without waiting.
-  template <class End>
-  bool go_on(End& end) noexcept {
-    if (end.count() == end.limit && !end.ready.is_claimed()) end.limit += reach(end, end.limit);
-    return start_run(end);
-  }
-
-  void close() noexcept {
-    {
-      const GuestLock lock(in.guard);
-      in.run_end = in.limit = in.count();
-      // Pairs with the acquire in is_closed(): who sees this sees the final count.
-      closed_.store(true, release);
-    }
-    wake_all();
-  }
-
-  /// False if it was stopped already.
-  bool stop(std::exception_ptr error) noexcept {
-    const bool is_first = stop_.stop(std::move(error));
-    wake_all();
-    return is_first;
-  }
-
-  /// After stop(): waits for the calls that are using a slot. No later call uses one.
-  void quiesce() noexcept {
-    detail::quiesce(in.guard);
-    detail::quiesce(out.guard);
-  }
-
-  /// The slots that hold items, oldest first. No call may be using a slot.
-  template <class Visit>
-  void for_each_filled(Visit visit) const {
-    const std::size_t count = ahead(in.count(), out.count());
-    for (std::size_t i = 0; i < count; ++i) visit((out.slot() + i) % slots_);
-  }
-
-  void set_capacity(std::size_t capacity) {
-    valid(capacity);
-    {
-      const GuestLock lock(in.guard);
-      in.run_end = in.limit = in.count();
-      capacity_.store(capacity, relaxed);
-    }
-    in.ready.notify(Sleepers::all);
-  }
-
-  void reset() noexcept {
-    reset(in);
-    reset(out);
-    capacity_.store(first_capacity_, relaxed);
-    closed_.store(false, relaxed);
-    stop_.reset();
-  }
-
-  std::size_t size() const noexcept {
-    if (is_stopped()) return 0;
-    // The two counts held at one moment if `popped` stood still around the other's reading.
-    std::uint64_t popped = out.published.load(acquire);
-    std::uint64_t pushed = 0;
-    for (int tries = 0; tries < 4; ++tries) {
-      pushed = in.published.load(acquire);
-      if (const auto before = std::exchange(popped, out.published.load(acquire));
-          before == popped) {
-        break;
-      }
-    }
-    return ahead(pushed, popped);
-  }
-
-  std::size_t slots() const noexcept { return slots_; }
-  std::size_t capacity() const noexcept { return capacity_.load(relaxed); }
-  std::size_t max_capacity() const noexcept { return max_capacity_; }
-  bool is_closed() const noexcept { return closed_.load(acquire); }
-  bool is_stopped() const noexcept { return stop_.is_stopped(); }
-  std::uint64_t progress() const noexcept { return in.count() - first_count; }
-  Status check() const { return stop_.check(); }
-
-  Stats stats() const noexcept {
-    const std::uint64_t popped = out.published.load(acquire);  // first, so it is never the larger
-    return {progress(), popped - first_count, in.ready.blocked(), out.ready.blocked()};
-  }
-
- private:
-  // A run shorter than this costs more in cache misses than it moves.
-  static constexpr std::size_t long_run = 256;
-  static constexpr Nanos longest_pause = 1'000;  // several misses between distant cores
-  static constexpr int most_looks = 8;
-
-  static std::size_t ahead(std::uint64_t first, std::uint64_t second) noexcept {
-    return static_cast<std::size_t>(
-        std::max<std::int64_t>(static_cast<std::int64_t>(first - second), 0));
-  }
-
-  std::size_t valid(std::size_t capacity) const {
-    if (positive(capacity, "a queue's capacity") > max_capacity_) {
-      throw std::invalid_argument("penstock: a capacity of " + std::to_string(capacity) +
-                                  " is above the queue's max_capacity of " +
-                                  std::to_string(max_capacity_));
-    }
-    return capacity;
+  /// The slot of the item with `older` items before it. No call may be using a slot.
+  void* item(std::size_t older) const noexcept {
+    return slots<std::byte>() + (out.slot() + older) % slots_ * item_size_;
   }
 
   template <class End>
@@ -233,12 +103,14 @@ class Ring {
     }
   }
 
-  // How many slots `end` could use if its count were `count`.
+  /// How many slots `end` could use now.
   template <class End>
-  std::size_t reach(End& end, std::uint64_t count) noexcept {
-    return ahead(other(end).published.load(acquire) + (End::pushes ? capacity() : 0), count);
+  std::size_t available(End& end) noexcept {
+    const std::uint64_t count = end.count();
+    return lead(other(end).published.load(acquire) + (End::pushes ? capacity() : 0), count);
   }
 
+  /// For a locked end. False if it has reached its limit.
   template <class End>
   bool start_run(End& end) const noexcept {
     if (end.slot() == slots_) end.lap_start += slots_;
@@ -247,87 +119,94 @@ class Ring {
     return end.run() != 0;
   }
 
+  /// For a locked end that has reached its limit, and has found `slots` available.
   template <class End>
-  [[gnu::noinline]] Status enter_slowly(End& end, bool may_block, Wait wait) {
-    Waiter waiter(end.ready, wait);
-    bool locked = true;
-    const auto attempt = [&] {
-      if (!std::exchange(locked, false)) end.guard.lock();
-      const std::optional<Status> status = renew_limit(end, waiter);
-      if (status != Status::ok) {
-        end.guard.step_down();
-        end.guard.unlock();
-      }
-      return status;
-    };
-    const auto ready = [&] {
-      return reach(end, end.count()) != 0 || is_closed() || stop_.is_stopped();
-    };
-    const Status status = waiter.compete(may_block, attempt, ready);
-    if (status == Status::ok) return status;
-    if (stop_.is_stopped()) return stop_.check();
-    return status;
-  }
-
-  template <class End>
-  std::optional<Status> renew_limit(End& end, const Waiter& waiter) noexcept {
-    if (stop_.is_stopped()) return Status::cancelled;
-    if (start_run(end)) return Status::ok;
-    const bool closed = is_closed();  // before the count, which is final if this is true
-    if (End::pushes && closed) return Status::closed;
-    std::size_t slots = reach(end, end.count());
-    if (slots == 0) return End::pushes ? Status::full : closed ? Status::closed : Status::empty;
-    if (waiter.outranked()) return std::nullopt;
-    slots = hold_back(end, slots);
-    end.ready.found(slots, capacity());
+  void renew_limit(End& end, std::size_t slots) noexcept {
+    slots = await_batch(end, slots);
+    end.ready.record_run(slots, capacity());
     end.limit = end.count() + slots;
     start_run(end);
-    return Status::ok;
   }
+
+  /// For a locked end that has finished a run: starts another, if it can without waiting.
+  template <class End>
+  bool next_run(End& end) noexcept {
+    if (end.count() == end.limit && !end.ready.has_starving_waiter()) end.limit += available(end);
+    return start_run(end);
+  }
+
+  /// With both ends locked: the ring has these counts, and item(0) is its first slot.
+  void restart(std::uint64_t pushed, std::uint64_t popped) noexcept {
+    // Pairs with the acquires in the observers: who sees either count sees what came before it.
+    in.published.store(pushed, release);
+    out.published.store(popped, release);
+    in.lap_start = popped;
+    out.lap_start = popped;
+    in.forget_limit();
+    out.forget_limit();
+  }
+
+  std::size_t valid(std::size_t capacity) const {
+    if (positive(capacity, "a queue's capacity") > max_capacity_) {
+      throw std::invalid_argument("penstock: a capacity of " + std::to_string(capacity) +
+                                  " is above the queue's max_capacity of " +
+                                  std::to_string(max_capacity_));
+    }
+    return capacity;
+  }
+
+  /// With the push end locked.
+  void set_capacity(std::size_t capacity) noexcept {
+    in.forget_limit();
+    capacity_.store(capacity, relaxed);
+  }
+
+  void reset() noexcept {
+    restart(first_count, first_count);
+    set_capacity(first_capacity_);
+    in.ready.reset_blocked();
+    out.ready.reset_blocked();
+  }
+
+  std::size_t capacity() const noexcept { return capacity_.load(relaxed); }
+  std::size_t max_capacity() const noexcept { return max_capacity_; }
+
+ private:
+  // A run shorter than this costs more in cache misses than it moves.
+  static constexpr std::size_t long_run = 256;
+  static constexpr Nanos longest_pause = 1'000;  // several misses between distant cores
+  static constexpr int most_pauses = 8;
 
   // Two ends that follow each other closely pass cache lines back and forth for every item. So let
   // the other get ahead, for as long as it is quick enough to use the time.
   template <class End>
-  std::size_t hold_back(End& end, std::size_t slots) noexcept {
+  std::size_t await_batch(End& end, std::size_t slots) noexcept {
     const std::size_t worthwhile = std::min(capacity() / 2, long_run);
-    if (slots >= worthwhile || !end.holding_back.due()) return slots;
-    const Nanos step = std::min(4 * static_cast<Nanos>(worthwhile), longest_pause);
-    for (int look = 0; look < most_looks && slots < worthwhile; ++look) {
-      pause_until(now() + step);
-      if (const std::size_t before = std::exchange(slots, reach(end, end.count()));
-          slots - before < 2) {
-        if (look == 0) end.holding_back.failed();
+    if (slots >= worthwhile || !end.batching.should_try()) return slots;
+    const Nanos pause = std::min(4 * static_cast<Nanos>(worthwhile), longest_pause);
+    for (int pauses = 0; pauses < most_pauses && slots < worthwhile; ++pauses) {
+      pause_until(now() + pause);
+      const std::size_t before = slots;
+      slots = available(end);
+      if (slots - before < 2) {
+        if (pauses == 0) end.batching.record_failure();
         break;
       }
-      end.holding_back.worked();
+      end.batching.record_success();
     }
     return slots;
   }
 
-  template <class End>
-  static void reset(End& end) noexcept {
-    end.run_end = end.lap_start = end.limit = first_count;
-    end.published.store(first_count, relaxed);
-    end.ready.reset_blocked();
-  }
-
-  void wake_all() noexcept {
-    in.ready.notify(Sleepers::all);
-    out.ready.notify(Sleepers::all);
-  }
-
-  alignas(cache_line) Crowd crowd_;
-
   alignas(cache_line) const std::size_t max_capacity_;
   const std::size_t slots_;
+  const std::size_t item_size_;
   const std::size_t first_capacity_;
   Atomic<std::size_t> capacity_;
-  Atomic<bool> closed_{false};
-  StopState stop_;
+  Storage storage_;
 
  public:
-  RingEnd<true, many_producers> in{crowd_};
-  RingEnd<false, many_consumers> out{crowd_};
+  RingEnd<true, many_producers> in;
+  RingEnd<false, many_consumers> out;
 };
 
 }  // namespace penstock::detail

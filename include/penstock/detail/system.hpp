@@ -12,6 +12,9 @@
 
 namespace penstock::detail {
 
+/// Tests define it, to put a primitive in a state that only contention would bring about.
+struct TestAccess;
+
 using Nanos = std::int64_t;
 inline constexpr Nanos never = std::numeric_limits<Nanos>::max();
 inline constexpr Nanos longest_sleep = 86'400'000'000'000;  // some systems overflow on more
@@ -84,5 +87,6 @@ namespace penstock::detail {
 inline constexpr auto relaxed = std::memory_order_relaxed;
 inline constexpr auto acquire = std::memory_order_acquire;
 inline constexpr auto release = std::memory_order_release;
+inline constexpr auto acq_rel = std::memory_order_acq_rel;
 
 }  // namespace penstock::detail

@@ -58,6 +58,11 @@ PLAIN(16)
 ATOMIC(8)
 ATOMIC(32)
 ATOMIC(64)
+bool __tsan_atomic64_compare_exchange_strong(Word64* at, Word64* expected, Word64 value,
+                                             int /*order*/, int /*order_on_failure*/) {
+  return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_RELAXED,
+                                     __ATOMIC_RELAXED);
+}
 void __tsan_read_range(char* at, std::size_t bytes) { touch_each(at, bytes, false, CALLER); }
 void __tsan_write_range(char* at, std::size_t bytes) { touch_each(at, bytes, true, CALLER); }
 void __tsan_vptr_update(void* /*at*/, void* /*table*/) {}

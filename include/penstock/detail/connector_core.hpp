@@ -1,20 +1,22 @@
 // Connector's algorithm, without its items: which position each producer fills, and when each side
-// may go on. The Dealer keeps the order.
+// may go on. The Sequencer keeps the order.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "../status.hpp"
 #include "../wait.hpp"
-#include "dealer.hpp"
-#include "guard.hpp"
+#include "lock.hpp"
 #include "position_slots.hpp"
+#include "sequencer.hpp"
 #include "stop_state.hpp"
 #include "storage.hpp"
 #include "system.hpp"
@@ -22,13 +24,13 @@
 
 namespace penstock::detail {
 
-class Rota {
+class ConnectorCore {
  public:
   enum class Phase { filling, between_epochs, closed };
 
-  // All under its guard, which lets another thread close it without losing a push.
+  // All under its lock, which lets another thread close it without losing a push.
   struct alignas(cache_line) Producer {
-    explicit Producer(Crowd& crowd) noexcept : guard(crowd, Fence::asymmetric) {}
+    explicit Producer(YieldStats& yields) noexcept : lock(yields) {}
 
     PositionSlot* slot = nullptr;  // where its next item goes; null without a claim
     std::uint64_t position = 0;
@@ -36,78 +38,83 @@ class Rota {
     std::uint64_t extent = 0;  // on demand: past its highest claim
     std::uint64_t epoch = 0;
     PositionSlots::Cursor lane;
+    bool found_no_room = false;  // on demand, at its last claim
     Atomic<std::uint64_t> pushed{0};
     Atomic<Phase> phase{Phase::filling};
-    OwnedGuard guard;
+    OwnerLock lock;
   };
-  using Consumer = Dealer::Consumer;
+  using Consumer = Sequencer::Consumer;
+  using Numbering = Sequencer::Numbering;
 
   // Held while a consumer moves an item out, so that stopping does not destroy that item too.
-  struct alignas(cache_line) ConsumerGuard : OwnedGuard {
-    explicit ConsumerGuard(Crowd& crowd) noexcept : OwnedGuard(crowd, Fence::asymmetric) {}
+  struct alignas(cache_line) ConsumerLock : OwnerLock {
+    explicit ConsumerLock(YieldStats& yields) noexcept : OwnerLock(yields) {}
   };
-  using Lock = std::unique_lock<OwnedGuard>;
+  using Guard = std::unique_lock<OwnerLock>;
 
-  Rota(std::size_t producers, std::size_t consumers, std::size_t capacity, bool in_lanes,
-       std::size_t item_size, std::size_t item_alignment)
-      : crowd_(this),
-        in_lanes_(in_lanes),
+  ConnectorCore(std::size_t producers, std::size_t consumers, std::size_t capacity, bool has_lanes,
+                std::size_t item_size, std::size_t item_alignment)
+      : yields_(this),
+        has_lanes_(has_lanes),
         slots_(positive(producers, "the number of producers"),
                positive(capacity, "a connector's capacity"), item_size, item_alignment),
-        producers_(producers, crowd_),
-        dealer_(slots_, crowd_, producers, positive(consumers, "the number of consumers"),
-                in_lanes),
-        consumer_guards_(consumers, crowd_) {
+        producers_(producers, yields_),
+        sequencer_(slots_, yields_, producers, positive(consumers, "the number of consumers"),
+                   has_lanes),
+        consumer_locks_(consumers, yields_) {
     reset_producers();
   }
+  ConnectorCore(const ConnectorCore&) = delete;
+  ConnectorCore& operator=(const ConnectorCore&) = delete;
+  ~ConnectorCore() { const std::lock_guard let_close_finish(closing_); }
 
   Producer& producer(std::size_t id) const {
     return producers_[in_range(id, producers(), "producer")];
   }
   Consumer& consumer(std::size_t id) const {
-    return dealer_.consumers[in_range(id, consumers(), "consumer")];
+    return sequencer_.consumers[in_range(id, consumers(), "consumer")];
   }
 
-  OwnedGuard& consumer_guard(std::size_t id) const noexcept { return consumer_guards_[id]; }
+  OwnerLock& consumer_lock(std::size_t id) const noexcept { return consumer_locks_[id]; }
 
   /// On ok, `self` is still locked and its slot is vacant.
-  [[gnu::always_inline]] Status await_slot(Producer& self, Lock& lock, Wait&& wait) {
+  [[gnu::always_inline]] Status await_slot(Producer& self, Guard& guard, Wait&& wait) {
     if (is_filling(self) && has_slot(self)) [[likely]]
       return Status::ok;
-    return await_slot_slowly(self, lock, std::move(wait));
+    return await_slot_slowly(self, guard, std::move(wait));
   }
 
   /// The item is in the slot.
-  [[gnu::always_inline]] void fill(Producer& self, Lock& lock) noexcept {
+  [[gnu::always_inline]] void fill(Producer& self, Guard& guard) noexcept {
     self.pushed.store(self.pushed.load(relaxed) + 1, relaxed);
     self.slot->stamp.store(stamp_of(self.position, Mark::filled), release);
     self.slot = nullptr;
-    if (in_lanes_) {
+    if (has_lanes_) {
       self.lane.step();
       self.slot = self.lane.get();
       self.position += producers();
     }
-    lock.release()->unlock();
-    dealer_.offer();
+    guard.release()->unlock();
+    sequencer_.deal_if_awaited();
   }
 
   [[gnu::always_inline]] Result<std::uint64_t> claim(Producer& self, Wait&& wait) {
-    Lock lock(self.guard);
-    if (!is_filling(self) || !(in_lanes_ || (self.slot == nullptr && try_claim(self)))) {
-      if (const Status status = claim_slowly(self, lock, std::move(wait)); status != Status::ok)
+    Guard guard(self.lock);
+    if (!is_filling(self) || !(has_lanes_ || try_claim(self))) {
+      if (const Status status = claim_slowly(self, guard, std::move(wait)); status != Status::ok)
         return status;
     }
     return Result<std::uint64_t>(std::in_place, self.position - self.base);
   }
 
   Status claim_at(Producer& self, std::uint64_t number, Wait wait) {
-    if (in_lanes_) throw std::logic_error("penstock: claim_at needs Deal::on_demand");
+    if (has_lanes_) throw std::logic_error("penstock: claim_at needs Deal::on_demand");
     if (number >= last_position) throw_no_such("position", number, last_position);
-    Lock lock(self.guard);
+    Guard guard(self.lock);
     wait = wait.started();
     for (;;) {
-      if (const Status status = await_epoch(self, lock, wait); status != Status::ok) return status;
-      if (!agrees(Dealer::Numbering::by_user)) throw_mixed_claims();
+      if (const Status status = await_epoch(self, guard, wait); status != Status::ok) return status;
+      if (!sequencer_.is_numbered(Numbering::by_user)) throw_mixed_claims();
       const std::uint64_t position = self.base + number;
       if (self.slot != nullptr) {
         if (self.position == position) return Status::ok;
@@ -125,72 +132,75 @@ class Rota {
 
       // A stop token is there for shutting down, so it does not excuse a missing number.
       const bool for_ever = !wait.is_timed() && !stop_requested(wait.token());
-      dealer_.producer_wants(id_of(self), for_ever ? position : Dealer::none);
-      const Status status = block(self, lock, dealer_.room, key_of(slot), wait,
+      sequencer_.producer_awaits(id_of(self), for_ever ? position : Sequencer::none);
+      const Status status = block(self, guard, sequencer_.room, key_of(slot), wait,
                                   [&] { return slot->stamp.load(relaxed) >= vacant; });
-      if (for_ever) dealer_.producer_wants(id_of(self), Dealer::none);
+      if (for_ever) sequencer_.producer_awaits(id_of(self), Sequencer::none);
       if (status != Status::ok) return status;
     }
   }
 
   Status skip(Producer& self, Wait wait) {
-    Lock lock(self.guard);
+    Guard guard(self.lock);
     require_claim(self);
-    if (const Status status = await_epoch(self, lock, wait); status != Status::ok) return status;
-    if (in_lanes_) {
+    if (const Status status = await_epoch(self, guard, wait); status != Status::ok) return status;
+    if (has_lanes_) {
       self.position += producers();
-      dealer_.skipped_to(id_of(self), self.position);
+      sequencer_.skipped_until(id_of(self), self.position);
     } else {
       drop_claim(self);
     }
-    lock.unlock();
+    guard.unlock();
     // On demand a skip holds a slot until it is dealt, which must not take a consumer.
-    in_lanes_ ? dealer_.offer() : dealer_.deal_now();
+    if (has_lanes_) {
+      sequencer_.deal_if_awaited();
+    } else {
+      sequencer_.deal_now();
+    }
     return Status::ok;
   }
 
   Status end_epoch(Producer& self, Wait wait) {
-    Lock lock(self.guard);
+    Guard guard(self.lock);
     wait = wait.started();
-    Status status = await_epoch(self, lock, wait);
-    while (status == Status::ok && !dealer_.may_end_epoch()) {
-      status =
-          block(self, lock, dealer_.epochs, 0, wait, [this] { return dealer_.may_end_epoch(); });
-      if (status == Status::ok) status = await_epoch(self, lock, wait);
+    Status status = await_epoch(self, guard, wait);
+    while (status == Status::ok && !sequencer_.may_end_epoch()) {
+      status = block(self, guard, sequencer_.epochs, 0, wait,
+                     [this] { return sequencer_.may_end_epoch(); });
+      if (status == Status::ok) status = await_epoch(self, guard, wait);
     }
     if (status != Status::ok) return status;
     leave(self, Phase::between_epochs);
-    dealer_.throw_if_gap();
+    sequencer_.throw_if_gap();
     return Status::ok;
   }
 
-  void close(Producer& self) noexcept {
-    {
-      const GuestLock lock(self.guard);
-      if (self.phase.load(relaxed) == Phase::closed) return;
-      leave(self, Phase::closed);
+  void close(std::span<Producer> some) noexcept {
+    const std::lock_guard closing(closing_);
+    for (Producer& self : some) {
+      const GuestGuard guard(self.lock);
+      if (self.phase.load(relaxed) != Phase::closed) leave(self, Phase::closed);
     }
     wake_producers();
   }
 
-  void close_all() noexcept {
-    for (Producer& self : producers_) close(self);
-  }
+  void close_all() noexcept { close(producers_); }
 
-  /// On ok, `self.hand` holds its next item.
+  /// On ok, `self.slot` holds its next item.
   [[gnu::always_inline]] Status await_item(Consumer& self, Wait&& wait) {
-    if (self.holds_item() && !stop_.is_stopped()) [[likely]]
+    if (sequencer_.find_item(self) && !stop_.is_stopped()) [[likely]]
       return Status::ok;
     return await_item_slowly(self, std::move(wait));
   }
 
   /// The item is gone from the slot.
   [[gnu::always_inline]] void vacate(Consumer& self) noexcept {
-    PositionSlot* const slot = std::exchange(self.hand, self.hand->next);
+    PositionSlot* const slot = self.slot;
+    self.index += consumers();
     // Pairs with the acquire in stats(): an item is never counted out before it is counted in.
     self.popped.store(self.popped.load(relaxed) + 1, release);
     slots_.vacate(slot);
-    if (dealer_.room.any()) [[unlikely]]
+    if (sequencer_.room.has_waiters()) [[unlikely]]
       wake_for(slot);
   }
 
@@ -198,14 +208,14 @@ class Rota {
   bool stop(std::exception_ptr error) noexcept {
     const bool is_first = stop_.stop(std::move(error));
     wake_producers();
-    dealer_.news.notify(Sleepers::all);
+    sequencer_.items.notify(WaitList::all);
     return is_first;
   }
 
   /// After stop(): waits for the calls that are using an item. No later call uses one.
   void quiesce() noexcept {
-    for (Producer& self : producers_) detail::quiesce(self.guard);
-    for (ConsumerGuard& guard : consumer_guards_) detail::quiesce(guard);
+    for (Producer& self : producers_) detail::quiesce(self.lock);
+    for (ConsumerLock& lock : consumer_locks_) detail::quiesce(lock);
   }
 
   bool is_stopped() const noexcept { return stop_.is_stopped(); }
@@ -214,13 +224,13 @@ class Rota {
   void reset() noexcept {
     slots_.reset();
     reset_producers();
-    dealer_.reset();
+    sequencer_.reset();
     stop_.reset();
   }
 
   const PositionSlots& slots() const noexcept { return slots_; }
   std::size_t producers() const noexcept { return producers_.size(); }
-  std::size_t consumers() const noexcept { return dealer_.consumers.size(); }
+  std::size_t consumers() const noexcept { return sequencer_.consumers.size(); }
 
   bool is_closed() const noexcept {
     return std::all_of(producers_.begin(), producers_.end(), [](const Producer& one) {
@@ -228,15 +238,15 @@ class Rota {
     });
   }
 
-  std::uint64_t progress() const noexcept { return dealer_.progress(); }
+  std::uint64_t progress() const noexcept { return sequencer_.progress(); }
 
   Stats stats() const noexcept {
     std::uint64_t popped = 0;
     std::uint64_t pushed = 0;
-    for (const Consumer& one : dealer_.consumers) popped += one.popped.load(acquire);
+    for (const Consumer& one : sequencer_.consumers) popped += one.popped.load(acquire);
     for (const Producer& one : producers_) pushed += one.pushed.load(relaxed);
-    return {pushed, popped, dealer_.room.blocked() + dealer_.epochs.blocked(),
-            dealer_.news.blocked()};
+    return {pushed, popped, sequencer_.room.blocked() + sequencer_.epochs.blocked(),
+            sequencer_.items.blocked()};
   }
 
  private:
@@ -263,23 +273,14 @@ class Rota {
   }
 
   bool has_slot(const Producer& self) const noexcept {
-    return in_lanes_ ? mark_of(self.slot->stamp.load(acquire)) == Mark::vacant
-                     : self.slot != nullptr;
+    return has_lanes_ ? mark_of(self.slot->stamp.load(acquire)) == Mark::vacant
+                      : self.slot != nullptr;
   }
 
   void require_claim(const Producer& self) const {
     if (self.slot != nullptr || self.phase.load(relaxed) == Phase::closed || stop_.is_stopped())
       return;
     throw std::logic_error("penstock: with Deal::on_demand, claim before each push or skip");
-  }
-
-  // The epoch's first claim decides who numbers its positions.
-  bool agrees(Dealer::Numbering wanted) noexcept {
-    Dealer::Numbering found = dealer_.claims.numbering.load(relaxed);
-    return found == wanted ||
-           (found == Dealer::Numbering::undecided &&
-            (dealer_.claims.numbering.compare_exchange_strong(found, wanted, relaxed) ||
-             found == wanted));
   }
 
   static void hold(Producer& self, PositionSlot* slot, std::uint64_t position) noexcept {
@@ -290,83 +291,82 @@ class Rota {
 
   static void drop_claim(Producer& self) noexcept {
     if (self.slot == nullptr) return;
-    // Pairs with the acquire in Dealer::look(): the slot's next filler follows its last reader.
+    // Pairs with the acquire in Sequencer::examine(): the slot's next filler follows its last
+    // reader.
     std::exchange(self.slot, nullptr)->stamp.store(stamp_of(self.position, Mark::skipped), release);
   }
 
-  bool may_claim(std::uint64_t position) const noexcept {
-    // A later stamp means that `position` is out of date, and worth another try.
-    return slots_.home_of(position)->stamp.load(acquire) >= stamp_of(position, Mark::vacant);
+  // False if there is no position.
+  bool hold(Producer& self, std::optional<std::uint64_t> position) noexcept {
+    if (position) hold(self, slots_.home_of(*position), *position);
+    return position.has_value();
   }
 
   [[gnu::always_inline]] bool try_claim(Producer& self) noexcept {
-    if (!agrees(Dealer::Numbering::by_connector)) return false;
-    for (std::uint64_t position = dealer_.claims.next.load(relaxed); may_claim(position);) {
-      if (dealer_.claims.next.compare_exchange_strong(position, position + 1, relaxed)) {
-        hold(self, slots_.home_of(position), position);
-        return true;
-      }
-    }
-    return false;
+    if (self.slot != nullptr) return false;
+    // Each claim that finds no permit counts the word further down, so only the first may.
+    if (self.found_no_room || !sequencer_.is_numbered(Numbering::by_connector)) return false;
+    return hold(self, sequencer_.counter.take_known());
   }
 
-  [[gnu::noinline]] Status claim_slowly(Producer& self, Lock& lock, Wait wait) {
+  [[gnu::noinline]] Status claim_slowly(Producer& self, Guard& guard, Wait wait) {
     wait = wait.started();
-    const auto has_room = [this] { return may_claim(dealer_.claims.next.load(relaxed)); };
+    const auto has_room = [this] { return sequencer_.counter.has_room(); };
     for (;;) {
-      if (const Status status = await_epoch(self, lock, wait); status != Status::ok) return status;
-      if (in_lanes_) return Status::ok;
-      if (!agrees(Dealer::Numbering::by_connector)) throw_mixed_claims();
-      if (self.slot != nullptr || try_claim(self)) break;
-      const Status status = block(self, lock, dealer_.room, any_slot, wait, has_room);
+      if (const Status status = await_epoch(self, guard, wait); status != Status::ok) return status;
+      if (has_lanes_) return Status::ok;
+      if (!sequencer_.is_numbered(Numbering::by_connector)) throw_mixed_claims();
+      self.found_no_room = self.slot == nullptr && !hold(self, sequencer_.counter.take());
+      if (!self.found_no_room) break;
+      const Status status = block(self, guard, sequencer_.room, any_slot, wait, has_room);
       if (status != Status::ok) return status;
     }
     // Consumers vacate out of order, so one wake-up may stand for several slots. Pass it on.
-    if (has_room()) dealer_.room.notify(1);
+    if (sequencer_.room.has_waiters() && has_room()) sequencer_.room.wake(1);
     return Status::ok;
   }
 
-  [[gnu::noinline]] Status await_slot_slowly(Producer& self, Lock& lock, Wait wait) {
+  [[gnu::noinline]] Status await_slot_slowly(Producer& self, Guard& guard, Wait wait) {
     require_claim(self);
     wait = wait.started();
     for (;;) {
-      Status status = await_epoch(self, lock, wait);
+      Status status = await_epoch(self, guard, wait);
       if (status != Status::ok || has_slot(self)) return status;
       const PositionSlot* const slot = self.slot;
-      status = block(self, lock, dealer_.room, key_of(slot), wait,
+      status = block(self, guard, sequencer_.room, key_of(slot), wait,
                      [slot] { return mark_of(slot->stamp.load(relaxed)) == Mark::vacant; });
       if (status != Status::ok) return status;
     }
   }
 
   // Ok once `self` is filling the present epoch.
-  Status await_epoch(Producer& self, Lock& lock, const Wait& wait) {
+  Status await_epoch(Producer& self, Guard& guard, const Wait& wait) {
     for (;;) {
       if (stop_.is_stopped()) return stop_.check();
       const Phase phase = self.phase.load(relaxed);
       if (phase == Phase::closed) return Status::closed;
-      dealer_.throw_if_gap();
+      sequencer_.throw_if_gap();
       if (phase == Phase::filling) return Status::ok;
       const std::uint64_t ended = self.epoch;
-      if (dealer_.epoch() != ended) {
-        start_epoch(self, ended + 1, dealer_.base());
+      if (sequencer_.epoch() != ended) {
+        start_epoch(self, ended + 1, sequencer_.base());
         return Status::ok;
       }
-      const Status status =
-          block(self, lock, dealer_.epochs, 0, wait, [&] { return dealer_.epoch() != ended; });
+      const Status status = block(self, guard, sequencer_.epochs, 0, wait,
+                                  [&] { return sequencer_.epoch() != ended; });
       if (status != Status::ok) return status;
     }
   }
 
   // Waits unlocked until `ready`, or until await_epoch() has something else to say.
-  Status block(Producer& self, Lock& lock, Condition& condition, std::uint64_t key,
+  Status block(Producer& self, Guard& guard, Condition& condition, std::uint64_t key,
                const Wait& wait, FunctionRef<bool()> ready) {
-    lock.unlock();
+    guard.unlock();
     const Status status = Waiter(condition, wait, key).until([&] {
       return ready() || stop_.is_stopped() || self.phase.load(relaxed) == Phase::closed ||
-             dealer_.has_gap();
+             sequencer_.has_gap();
     });
-    lock.lock();
+    guard.lock();
     return status;
   }
 
@@ -378,44 +378,48 @@ class Rota {
   }
 
   void leave(Producer& self, Phase phase) noexcept {
-    if (!in_lanes_) drop_claim(self);
+    if (!has_lanes_) drop_claim(self);
     self.phase.store(phase, relaxed);
-    dealer_.producer_done(id_of(self), in_lanes_ ? self.position - id_of(self) : self.extent,
-                          phase == Phase::closed);
+    sequencer_.producer_done(
+        id_of(self), has_lanes_ ? self.position - id_of(self) : self.extent,
+        phase == Phase::closed ? Sequencer::Leaving::for_good : Sequencer::Leaving::this_epoch);
   }
 
   [[gnu::noinline]] Status await_item_slowly(Consumer& self, Wait wait) {
     if (stop_.is_stopped()) return stop_.check();
-    Status status = dealer_.collect(self);
+    Status status = sequencer_.try_collect(self);
+    // A call that is to time out at once must know that there is nothing.
+    if (status == Status::empty && (wait.is_timed() || stop_requested(wait.token())))
+      status = sequencer_.collect(self);
     if (status == Status::empty) {
-      const auto id = static_cast<std::uint64_t>(&self - dealer_.consumers.begin());
-      const auto glance = [&] {
-        return stop_.is_stopped() || (status = dealer_.glance(self)) != Status::empty;
+      const auto seems_ready = [&] {
+        return stop_.is_stopped() || (status = sequencer_.try_collect(self)) != Status::empty;
       };
       const auto ready = [&] {
-        return stop_.is_stopped() || (status = dealer_.collect(self)) != Status::empty;
+        return stop_.is_stopped() || (status = sequencer_.collect(self)) != Status::empty;
       };
-      if (const Status waited = Waiter(dealer_.news, wait, id).until(glance, ready);
+      if (const Status waited =
+              Waiter(sequencer_.items, wait, self.index).until(seems_ready, ready);
           waited != Status::ok) {
         return waited;
       }
       if (stop_.is_stopped()) return stop_.check();
     }
-    if (status == Status::closed) dealer_.throw_if_gap();
+    if (status == Status::closed) sequencer_.throw_if_gap();
     return status;
   }
 
   // Wakes whoever needs this very slot, and one of those who would take any.
   [[gnu::noinline]] void wake_for(const PositionSlot* slot) noexcept {
     bool one_claimant = true;
-    dealer_.room.wake(Sleepers::all, [&](std::uint64_t key) {
+    sequencer_.room.wake(WaitList::all, [&](std::uint64_t key) {
       return key == any_slot ? std::exchange(one_claimant, false) : key == key_of(slot);
     });
   }
 
   void wake_producers() noexcept {
-    dealer_.room.notify(Sleepers::all);
-    dealer_.epochs.notify(Sleepers::all);
+    sequencer_.room.notify(WaitList::all);
+    sequencer_.epochs.notify(WaitList::all);
   }
 
   void reset_producers() noexcept {
@@ -423,18 +427,19 @@ class Rota {
       start_epoch(self, 0, 0);
       self.extent = 0;
       self.lane = slots_.lane(id_of(self));
-      self.slot = in_lanes_ ? self.lane.get() : nullptr;
+      self.slot = has_lanes_ ? self.lane.get() : nullptr;
       self.pushed.store(0, relaxed);
     }
   }
 
-  alignas(cache_line) Crowd crowd_;
-  alignas(cache_line) const bool in_lanes_;
+  alignas(cache_line) YieldStats yields_;
+  alignas(cache_line) const bool has_lanes_;
   StopState stop_;
   PositionSlots slots_;
   Array<Producer> producers_;
-  Dealer dealer_;
-  Array<ConsumerGuard> consumer_guards_;
+  Sequencer sequencer_;
+  Array<ConsumerLock> consumer_locks_;
+  Mutex closing_;  // held for the whole of close(), so that the destructor can wait for it
 };
 
 }  // namespace penstock::detail

@@ -30,6 +30,7 @@ int main(int argc, char** argv) {
   bench::report_first_call();
   std::printf("Peers that are not installed: %s\n", MISSING_PEERS);
   bench::add_queue_contests();
+  bench::add_shared_end_contests();
   bench::add_spsc_contests();
   bench::add_bulk_contests();
   bench::add_waiting_contests();

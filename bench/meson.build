@@ -1,3 +1,5 @@
+subdir('manycore')
+
 benchmark_dep = dependency(
   'benchmark',
   required: get_option('benchmarks'),
@@ -84,6 +86,7 @@ executable(
   'lib/connector_bench.cpp',
   'lib/data_queue_bench.cpp',
   'lib/queue_bench.cpp',
+  'lib/shared_end_bench.cpp',
   'lib/spsc_bench.cpp',
   'lib/wait_post_bench.cpp',
   'lib/waiting_bench.cpp',

@@ -4,6 +4,7 @@
 namespace penstock::bench {
 
 void add_queue_contests();
+void add_shared_end_contests();
 void add_spsc_contests();
 void add_bulk_contests();
 void add_waiting_contests();

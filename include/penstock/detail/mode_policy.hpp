@@ -88,7 +88,10 @@ class ModePolicy {
   /// With both ends locked.
   void end_session(Totals totals, Nanos time) noexcept {
     const std::uint64_t items = totals.of(limit_.contended) - items_at_start_;
-    if (time - limit_.start < SessionLimit::trial * scale_ || !limit_.is_quick(items, time))
+    const Nanos length = time - limit_.start;
+    // A stall so soon counts as two losses: some thread has no core, or has to sleep.
+    if (length < SessionLimit::trial) delay_next_trial(time);
+    if (length < SessionLimit::trial * scale_ || !limit_.is_quick(items, time))
       return delay_next_trial(time);
     session_length_ = std::min(8 * session_length_, longest_session);
     delay_ = 0;

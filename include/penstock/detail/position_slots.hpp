@@ -81,6 +81,7 @@ class PositionSlots {
     return cursor;
   }
 
+  std::size_t lane_length() const noexcept { return lane_length_; }
   std::size_t count() const noexcept { return count_; }
   PositionSlot* at(std::size_t index) const noexcept {
     return offset(storage_.as<PositionSlot>(), index * stride_);

@@ -241,7 +241,7 @@ class Sequencer {
   // False if it stopped at a position that is still to be filled.
   bool deal_until(std::uint64_t end) noexcept {
     const std::size_t lanes = next_in_lane_.size();
-    const std::size_t lane_length = slots_.count() / lanes;
+    const std::size_t lane_length = has_lanes_ ? slots_.lane_length() : slots_.count();
     Next next = next_;
     for (; next.position != end; ++next.position) {
       std::size_t& in_lane = next_in_lane_[next.lane];

@@ -26,7 +26,8 @@ TARGET = re.compile(
     | (?<=[(\ ])(?<!&&\ )(?<!>\()(?:detail::)?(?P<order>acquire|release|acq_rel)(?=\))
     | (?<=[ ])(?<!void\ )(?P<call>
         (?:[\w.>()-]*[.>])?
-        (?:light_fence|heavy_fence|futex_wake|unpark|notify|wake|wake_\w+|offer|deal_now|tell(?=\(c))
+        (?:light_fence|heavy_fence|futex_wake|unpark|notify|wake|wake_\w+|deal_if_awaited|deal_now
+          |interrupt|interrupt_locks|announce)
         \((?:[^;{}]*?|[^;]*?\{[^{}]*\})\)
       )(?=;|\ :)
     | (?P<flag>wakes_\.\w+)(?=\ \|?=)

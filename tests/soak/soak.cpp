@@ -1,8 +1,8 @@
 // Runs random traffic for some minutes: long streams, and short shutdown races.
+#include <chrono>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
-#include <future>
 #include <random>
 #include <string>
 
@@ -10,14 +10,11 @@
 
 namespace {
 
-using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-std::uint64_t run_watched(const penstock::test::Traffic& traffic) {
-  auto result = std::async(std::launch::async, penstock::test::run, traffic);
+std::uint64_t run_or_abort(const penstock::test::Traffic& traffic) {
   try {
-    if (result.wait_for(60s) == std::future_status::timeout) throw std::runtime_error("it hangs");
-    return result.get();
+    return penstock::test::run(traffic);
   } catch (const std::exception& error) {
     std::printf("FAILED with seed %" PRIu64 ", %" PRIu64 " items: %s\n", traffic.seed,
                 traffic.items, error.what());
@@ -37,13 +34,13 @@ void soak(std::chrono::duration<double, std::ratio<60>> length, std::uint64_t fi
     const bool is_race = 5 * racing < streaming;
     const std::uint64_t dice = std::mt19937_64(~seed)();
     const Clock::time_point start = Clock::now();
-    items += run_watched({.seed = seed,
-                          .most_threads = !is_race || dice % 16 == 0 ? 64U : 4U,
-                          .items = is_race ? 1 + dice % 101 : 1'000,
-                          .for_each_slot = !is_race,
-                          .stops = is_race || dice % 4 == 0,
-                          .throws = dice % 13 == 0,
-                          .pauses = !is_race && dice % 7 == 0});
+    items += run_or_abort({.seed = seed,
+                           .most_threads = !is_race || dice % 16 == 0 ? 64U : 4U,
+                           .items = is_race ? 1 + dice % 101 : 1'000,
+                           .for_each_slot = !is_race,
+                           .stops = is_race || dice % 4 == 0,
+                           .throws = dice % 13 == 0,
+                           .pauses = !is_race && dice % 7 == 0});
     (is_race ? racing : streaming) += Clock::now() - start;
     ++(is_race ? races : streams);
   }

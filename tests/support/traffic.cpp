@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <format>
 #include <latch>
 #include <penstock/penstock.hpp>
 #include <random>
@@ -11,6 +12,7 @@
 #include "support/access.hpp"
 #include "support/items.hpp"
 #include "support/threads.hpp"
+#include "support/watchdog.hpp"
 
 namespace penstock::test {
 namespace {
@@ -195,10 +197,25 @@ class Run {
   }
 
  private:
+  struct Caller {
+    std::minstd_rand random;
+    Watchdog::Progress& progress;
+  };
+
+  std::string describe() const {
+    return std::format("seed {}, {} producers, {} consumers, capacity {}, size {}, closed {}, {}",
+                       traffic_.seed, shape_.producers, shape_.consumers, shape_.capacity,
+                       route_.size(), route_.is_closed(), route_.stats());
+  }
+
   void take_part(std::size_t id, std::uint64_t seed) {
-    std::minstd_rand random(static_cast<std::uint32_t>(seed));
+    Caller caller{std::minstd_rand(static_cast<std::uint32_t>(seed)), watchdog_.enrol(id)};
     try {
-      id < shape_.producers ? produce(id, random) : consume(id - shape_.producers, random);
+      if (id < shape_.producers) {
+        produce(id, caller);
+      } else {
+        consume(id - shape_.producers, caller);
+      }
     } catch (...) {
       route_.cancel();
       const std::lock_guard lock(mutex_);
@@ -209,13 +226,14 @@ class Run {
 
   // One call, with some kind of Wait. Full stands for any reason to try again.
   template <class Call>
-  Status attempt(std::minstd_rand& random, Call call) {
-    const auto dice = random();
+  Status attempt(Caller& caller, Call call) {
+    const auto dice = caller.random();
     if (traffic_.throws && books.moves_to_throw == 0) books.moves_to_throw = 1 + dice % 50;
     try {
       const Status status = call(dice % 32 == 0   ? Wait(std::chrono::microseconds(dice % 100))
                                  : dice % 32 == 1 ? Wait(never_stopped_.get_token())
                                                   : Wait());
+      caller.progress.count_call(status == Status::ok);
       return status == Status::timeout ? Status::full : status;
     } catch (const Boom&) {
       return Status::full;
@@ -224,12 +242,12 @@ class Run {
     }
   }
 
-  void produce(std::size_t me, std::minstd_rand& random) {
-    const std::uint64_t share = traffic_.items / shape_.producers + random() % 4;
+  void produce(std::size_t me, Caller& caller) {
+    const std::uint64_t share = traffic_.items / shape_.producers + caller.random() % 4;
     std::uint64_t sent = 0;
     for (std::uint64_t number = 0; sent < share; ++number) {
       const Status status =
-          attempt(random, [&](const Wait& wait) { return route_.send(me, number, wait); });
+          attempt(caller, [&](const Wait& wait) { return route_.send(me, number, wait); });
       if (status != Status::ok && status != Status::full) break;
       sent += status == Status::ok ? 1 : 0;
     }
@@ -238,7 +256,7 @@ class Run {
     if (--producing_ == 0) route_.close();
   }
 
-  void consume(std::size_t me, std::minstd_rand& random) {
+  void consume(std::size_t me, Caller& caller) {
     std::vector<std::uint64_t> next(shape_.producers);
     std::uint64_t delivered = 0;
     const auto see = [&](const Parcel& parcel) {
@@ -247,7 +265,7 @@ class Run {
       ++delivered;
     };
     for (Status status = Status::ok; status == Status::ok || status == Status::full;)
-      status = attempt(random, [&](const Wait& wait) { return route_.receive(me, wait, see); });
+      status = attempt(caller, [&](const Wait& wait) { return route_.receive(me, wait, see); });
     delivered_ += delivered;
   }
 
@@ -267,6 +285,7 @@ class Run {
   std::mutex mutex_;
   Books total_;
   std::exception_ptr fault_;
+  Watchdog watchdog_{shape_.producers + shape_.consumers, [this] { return describe(); }};
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ struct Traffic {
 };
 
 /// The items delivered. Throws std::logic_error if one was lost, doubled, leaked or out of order.
+/// Aborts with a report if it hangs.
 std::uint64_t run(Traffic traffic);
 
 }  // namespace penstock::test

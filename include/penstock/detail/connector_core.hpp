@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -296,10 +295,11 @@ class ConnectorCore {
     std::exchange(self.slot, nullptr)->stamp.store(stamp_of(self.position, Mark::skipped), release);
   }
 
-  // False if there is no position.
-  bool hold(Producer& self, std::optional<std::uint64_t> position) noexcept {
-    if (position) hold(self, slots_.home_of(*position), *position);
-    return position.has_value();
+  // False if the counter had none.
+  bool hold(Producer& self, std::uint64_t position) noexcept {
+    if (position == PositionCounter::none) return false;
+    hold(self, slots_.home_of(position), position);
+    return true;
   }
 
   [[gnu::always_inline]] bool try_claim(Producer& self) noexcept {

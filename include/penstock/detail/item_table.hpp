@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "storage.hpp"
 #include "system.hpp"
@@ -15,6 +14,8 @@ namespace penstock::detail {
 
 class ItemTable {
  public:
+  static constexpr std::size_t none = SIZE_MAX;
+
   /// find() knows at least the latest `recent` indices, which must be no fewer than the slots.
   ItemTable(std::size_t slots, std::size_t recent)
       : entries_(std::bit_ceil(recent)), index_in_slot_(slots), mask_(entries_.size() - 1) {}
@@ -28,17 +29,16 @@ class ItemTable {
     entry_of(index).word.store((index & ~mask_) | slot, release);
   }
 
-  /// Nothing if it has not been added, or is no longer recent.
-  [[gnu::always_inline]] std::optional<std::size_t> find(std::uint64_t index) const noexcept {
+  /// The slot, or `none` if the index has not been added or is no longer recent.
+  [[gnu::always_inline]] std::size_t find(std::uint64_t index) const noexcept {
     const std::uint64_t slot = entry_of(index).word.load(acquire) ^ (index & ~mask_);
-    if (slot > mask_) return std::nullopt;
-    return static_cast<std::size_t>(slot);
+    return slot > mask_ ? none : static_cast<std::size_t>(slot);
   }
 
   /// For the writer, and an item that is still in its slot. It has to search only if a consumer
   /// lags far behind while the producers whose slots it holds keep skipping.
   std::size_t slot_of(std::uint64_t index) const noexcept {
-    if (const std::optional<std::size_t> slot = find(index)) return *slot;
+    if (const std::size_t slot = find(index); slot != none) return slot;
     return static_cast<std::size_t>(std::ranges::find(index_in_slot_, index) -
                                     index_in_slot_.begin());
   }

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 
 #include "lock.hpp"
 #include "position_slots.hpp"
@@ -19,14 +18,16 @@ namespace penstock::detail {
 
 class PositionCounter {
  public:
+  static constexpr std::uint64_t none = UINT64_MAX;
+
   PositionCounter(const PositionSlots& slots, YieldStats& yields) noexcept
       : slots_(slots), lock_(yields, Fence::asymmetric) {}
 
-  /// The next position, if its slot is known to be vacant.
-  [[gnu::always_inline]] std::optional<std::uint64_t> take_known() noexcept {
+  /// The next position, if its slot is known to be vacant, and otherwise `none`.
+  [[gnu::always_inline]] std::uint64_t take_known() noexcept {
     // Pairs with the releases in raise_limit(): the slot's last reader is done with it.
     const Permits before = decode(word_.fetch_add(0 - one_permit, acquire));
-    if (before.left <= 0) return std::nullopt;
+    if (before.left <= 0) return none;
     const bool scans =
         before.left % scan_interval == scan_interval - 1 && before.left < most_permits;
     if (scans && lock_.try_lock()) [[unlikely]]
@@ -34,15 +35,15 @@ class PositionCounter {
     return before.limit - static_cast<std::uint64_t>(before.left);
   }
 
-  /// The next position, if its slot is vacant.
-  std::optional<std::uint64_t> take() noexcept {
+  /// The next position, if its slot is vacant, and otherwise `none`.
+  std::uint64_t take() noexcept {
     const auto has_permits = [this] { return permits().left > 0; };
     while (has_room()) {
       if (!has_permits() && (lock_.try_lock() || lock_.lock({Wait(), has_permits}) == Status::ok))
         raise_limit_and_unlock();
-      if (const std::optional<std::uint64_t> position = take_known()) return position;
+      if (const std::uint64_t position = take_known(); position != none) return position;
     }
-    return std::nullopt;
+    return none;
   }
 
   /// Whether take() is worth calling. Safe at any time.

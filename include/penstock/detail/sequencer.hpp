@@ -14,7 +14,6 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -82,9 +81,10 @@ class Sequencer {
 
   /// Whether the consumer's next item is known to be there. It is then in `consumer.slot`.
   [[gnu::always_inline]] bool find_item(Consumer& consumer) const noexcept {
-    const std::optional<std::size_t> slot = table_.find(consumer.index);
-    if (slot) consumer.slot = slots_.at(*slot);
-    return slot.has_value();
+    const std::size_t slot = table_.find(consumer.index);
+    if (slot == ItemTable::none) return false;
+    consumer.slot = slots_.at(slot);
+    return true;
   }
 
   /// Deals. Ok if the next item is in `consumer.slot`. Else end_of_epoch, closed or, if it has to

@@ -22,6 +22,7 @@ dependencies:
   - python=3.15
   - pybind11>=3.1
   - dlpack>=1.3
+  - asio>=1.36 # for an example
   - valkey-server>=9.1 # for the tests
   - pip
   - pip:

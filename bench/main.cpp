@@ -34,6 +34,8 @@ int main(int argc, char** argv) {
   bench::add_spsc_contests();
   bench::add_bulk_contests();
   bench::add_waiting_contests();
+  bench::add_select_contests();
+  bench::add_async_contests();
   bench::add_connector_contests();
   bench::add_wait_post_contests();
   bench::add_data_queue_contests();

@@ -82,10 +82,12 @@ flags += '-DMISSING_PEERS="@0@"'.format(missing.length() == 0 ? 'none' : ', '.jo
 
 executable(
   'penstock-bench',
+  'lib/async_bench.cpp',
   'lib/bulk_bench.cpp',
   'lib/connector_bench.cpp',
   'lib/data_queue_bench.cpp',
   'lib/queue_bench.cpp',
+  'lib/select_bench.cpp',
   'lib/shared_end_bench.cpp',
   'lib/spsc_bench.cpp',
   'lib/wait_post_bench.cpp',

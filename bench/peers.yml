@@ -5,6 +5,7 @@ channels:
   - conda-forge
 dependencies:
   - folly>=2026.01.19
+  - go-nocgo>=1.26
   - libboost-headers>=1.91
   - taskflow>=4
   - tbb-devel>=2023.1

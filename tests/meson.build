@@ -25,7 +25,10 @@ foreach name, flags : {'lib': []} + (is_linux ? {'lib-portable': ['-DPENSTOCK_PO
     'lib/blocked_calls.cpp',
     'lib/connector_test.cpp',
     'lib/connector_threads_test.cpp',
+    'lib/async_test.cpp',
     'lib/contention_test.cpp',
+    'lib/map_ordered_test.cpp',
+    'lib/select_test.cpp',
     'lib/queue_list_test.cpp',
     'lib/queue_test.cpp',
     'lib/queue_threads_test.cpp',
@@ -179,6 +182,8 @@ foreach name, program : basics
   programs += program
 endforeach
 test('docs', python, args: [files('docs_test.py'), programs], suite: 'docs', timeout: 5 * minutes)
+
+test('gzip', python, args: [files('gzip_test.py'), parallel_gzip], suite: 'docs', timeout: 5 * minutes)
 
 subdir('python')
 subdir('model')

@@ -1,7 +1,7 @@
 // Connector beside other ways of working in parallel and delivering in order.
 #include <atomic>
 #include <deque>
-#include <penstock/connector.hpp>
+#include <penstock/map_ordered.hpp>
 #include <set>
 
 #include "lib/contests.hpp"
@@ -64,6 +64,28 @@ Measure ours(Job job, Deal deal) {
       }
     };
     return run_stage(job, items, produce, [&](std::size_t me) { return *connector.pop(me); });
+  });
+}
+
+// With a thread that pushes the items one by one, and another that pops the results.
+Measure mapped(Job job) {
+  return job.measure([=](std::size_t items) {
+    Queue<std::uint64_t> in(job.shape.producers * job.slots);
+    Connector<std::uint64_t> out(job.shape.producers, 1, job.slots, Deal::on_demand);
+    TaskGroup group;
+    map_ordered(group, in, out, [&job](std::uint64_t item) { return job.work_on(item), item; });
+    const auto produce = [&](std::size_t /*me*/) {
+      for (std::uint64_t item = 0; item < items; ++item) (void)in.push(item);
+    };
+    return run_stage({{1, 1}, 0}, items, produce, [&](std::size_t me) { return *out.pop(me); });
+  });
+}
+
+Measure work_alone(Job job) {
+  return job.measure([=](std::size_t items) {
+    return race(cores(), [&](std::size_t me) {
+      for (std::uint64_t item = me; item < items; item += cores()) job.work_on(item);
+    });
   });
 }
 
@@ -145,8 +167,8 @@ Measure taskflow_pipeline(Job job, std::size_t threads) {
 #endif
 
 // Each pipeline enters with every thread count up to the number of producers that may suit it.
-void add_beside_pipelines(const std::string& name, Job job, Deal deal, double target) {
-  Contest contest{name, thousands_a_second, target, ours(job, deal), {}};
+void add_beside_pipelines(const std::string& name, Job job, Measure penstock, double target) {
+  Contest contest{name, thousands_a_second, target, std::move(penstock), {}};
   std::set<std::size_t> counts{job.shape.producers};
   if (!job.sleeps) counts.insert(std::min(cores(), job.shape.producers));
   if (job.seconds < 1e-5) counts.insert({1, 2});
@@ -178,9 +200,19 @@ void add_connector_contests() {
     }
   }
   for (const Deal deal : {Deal::round_robin, Deal::on_demand}) {
-    add_beside_pipelines("pipeline/" + name_of(deal) + "/4x1/empty", {{4, 1}, 32}, deal, 2);
-    add_beside_pipelines("pipeline/" + name_of(deal) + "/4x1/1us", {{4, 1}, 32, 1e-6}, deal, 1.7);
+    const Job empty{{4, 1}, 32};
+    const Job brief{{4, 1}, 32, 1e-6};
+    add_beside_pipelines("pipeline/" + name_of(deal) + "/4x1/empty", empty, ours(empty, deal), 2);
+    add_beside_pipelines("pipeline/" + name_of(deal) + "/4x1/1us", brief, ours(brief, deal), 1.7);
   }
+  const Job quick_map{{cores(), 1}, 512, 1e-6};
+  const Job slow_map{{cores(), 1}, 128, 20e-6};
+  add_beside_pipelines("map_ordered/1us", quick_map, mapped(quick_map), 1.7);
+  add({"map_ordered/20us",
+       thousands_a_second,
+       0.95,
+       mapped(slow_map),
+       {{"the work alone", work_alone(slow_map)}}});
   for (const bool sleeps : {false, true}) {
     for (const int micros : {10, 100}) {
       for (const bool uneven : {false, true}) {
@@ -188,7 +220,7 @@ void add_connector_contests() {
         add_beside_pipelines("slow_items/" + job.shape.name() +
                                  (sleeps ? "/sleeping/" : "/computing/") + std::to_string(micros) +
                                  (uneven ? "us/uneven" : "us/even"),
-                             job, Deal::on_demand, 0.95);
+                             job, ours(job, Deal::on_demand), 0.95);
       }
     }
   }

@@ -5,6 +5,8 @@ namespace penstock::bench {
 
 void add_queue_contests();
 void add_shared_end_contests();
+void add_select_contests();
+void add_async_contests();
 void add_spsc_contests();
 void add_bulk_contests();
 void add_waiting_contests();

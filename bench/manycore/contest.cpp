@@ -24,6 +24,26 @@ struct alignas(128) Count {
 };
 using Counts = std::array<Count, most_cores>;
 
+void work_about(double mean, std::uint64_t& random) {
+  random = random * 6364136223846793005 + 1442695040888963407;
+  if (mean != 0) work(mean * (0.5 + static_cast<double>(random >> 40) / (1 << 24)));
+}
+
+void take_part(Mapped& mapped, const Job job, std::size_t core, double& count) {
+  std::uint64_t random = core;
+  const auto counted = [&](Item item) {
+    if (core < job.producers) work_about(job.work, random);
+    if (now() > warm_up) count += static_cast<double>(item);
+    return item;
+  };
+  if (core < job.producers) return mapped.map.work(core, counted);
+  const std::size_t consumer = core - job.producers;
+  while (consumer < job.consumers ? counted(*mapped.out.pop(consumer)) == 1
+                                  : mapped.in.push(1) == penstock::Status::ok) {
+  }
+  std::abort();
+}
+
 template <class Q>
 [[noreturn]] void take_part(Q& queue, const Job job, std::size_t core, double& count) {
   const bool produces = core < job.producers;
@@ -34,9 +54,7 @@ template <class Q>
     if constexpr (requires { queue.claim(id); }) {
       if (produces) queue.claim(id);
     }
-    random = random * 6364136223846793005 + 1442695040888963407;
-    if (works && job.work != 0)
-      work(job.work * (0.5 + static_cast<double>(random >> 40) / (1 << 24)));
+    if (works) work_about(job.work, random);
     Item moved = 1;
     if (produces) {
       queue.push(id);
@@ -65,7 +83,8 @@ Figures measure(const Job& job) {
   const pid_t child = fork();
   if (child == 0) {
     const auto queue = std::make_unique<Q>(Sizes{job.producers, job.consumers, job.capacity});
-    run(job.costs, static_cast<int>(job.producers + job.consumers), end, [&](int core) {
+    const std::size_t feeders = std::same_as<Q, Mapped> ? 1 : 0;
+    run(job.costs, static_cast<int>(job.producers + job.consumers + feeders), end, [&](int core) {
       const auto index = static_cast<std::size_t>(core);
       take_part(*queue, job, index, counts[index].value);
     });
@@ -88,6 +107,7 @@ Figures measure(Contestant contestant, const Job& job) {
     case Contestant::bulk: return measure<Bulk>(job);
     case Contestant::round_robin: return measure<Ordered<penstock::Deal::round_robin>>(job);
     case Contestant::on_demand: return measure<Ordered<penstock::Deal::on_demand>>(job);
+    case Contestant::map_ordered: return measure<Mapped>(job);
   }
   std::unreachable();
 }

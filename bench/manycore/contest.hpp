@@ -9,7 +9,7 @@ namespace manycore {
 
 inline constexpr std::size_t most_cores = 64;
 
-enum class Contestant { tickets, queue, bulk, round_robin, on_demand };
+enum class Contestant { tickets, queue, bulk, round_robin, on_demand, map_ordered };
 
 struct Job {
   Costs costs;
@@ -24,6 +24,7 @@ struct Figures {
   double fairness;  ///< what the slowest thread did, as a share of the mean on its side
 };
 
+/// For map_ordered the producers are its workers, and one more core feeds them.
 Figures measure(Contestant contestant, const Job& job);
 
 }  // namespace manycore

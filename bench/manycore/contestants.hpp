@@ -100,4 +100,15 @@ struct Ordered {
   penstock::Connector<Item> connector;
 };
 
+// map_ordered's workers, on cores in place of threads.
+struct Mapped {
+  explicit Mapped(Sizes sizes)
+      : in(sizes.capacity), out(sizes.producers, sizes.consumers, 32, penstock::Deal::on_demand) {}
+
+  penstock::Queue<Item> in;
+  penstock::Connector<Item> out;
+  penstock::TaskGroup group;
+  penstock::detail::OrderedMap<Item, penstock::Sharing::mpmc, Item> map{group, in, out};
+};
+
 }  // namespace manycore

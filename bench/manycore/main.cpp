@@ -24,7 +24,8 @@ struct Options {
 const std::map<std::string, Contestant> contestants{{"queue", Contestant::queue},
                                                     {"bulk", Contestant::bulk},
                                                     {"round_robin", Contestant::round_robin},
-                                                    {"on_demand", Contestant::on_demand}};
+                                                    {"on_demand", Contestant::on_demand},
+                                                    {"map_ordered", Contestant::map_ordered}};
 
 void print_rows(const Options& options, Contestant contestant, double work) {
   std::vector<double> ratios;
@@ -43,10 +44,12 @@ void print_rows(const Options& options, Contestant contestant, double work) {
 }
 
 void print_tables(const Options& options) {
+  const std::size_t cores =
+      most_cores - (std::ranges::contains(options.names, "map_ordered") ? 1 : 0);
   for (const auto& [producers, consumers] : options.shapes) {
-    if (std::min(producers, consumers) == 0 ||
-        producers > most_cores - std::min(consumers, most_cores))
-      throw std::invalid_argument("a shape needs a thread on each side, and at most 64 in all");
+    if (std::min(producers, consumers) == 0 || producers > cores - std::min(consumers, cores))
+      throw std::invalid_argument("a --shape needs a thread on each side, and at most " +
+                                  std::to_string(cores) + " in all");
   }
   std::println("Simulated: million items a second, {} ns a transfer, capacity {}",
                options.costs.transfer, options.capacity);

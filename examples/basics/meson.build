@@ -1,13 +1,21 @@
 basics = {}
 programs = {'source': ops_dep, 'stub': ops_dep} + (has_images ? {'loader': ops_dep} : {})
-foreach name : ['connector', 'data_queue', 'queue', 'queue_list', 'task_group', 'wait_post']
+foreach name : ['batching', 'camera', 'connector', 'data_queue', 'queue', 'queue_list', 'select', 'task_group', 'wait_post']
   programs += {name: penstock_dep}
 endforeach
+if host_machine.system() == 'linux'
+  programs += {'epoll': penstock_dep, 'coroutines': dependency('asio', required: false, include_type: 'system')}
+endif
 foreach name, needs : programs
   if needs.found()
-    basics += {name: executable(name, name + '.cpp', dependencies: needs)}
+    basics += {name: executable(name, name + '.cpp', dependencies: [penstock_dep, needs])}
   endif
 endforeach
+
+parallel_gzip = disabler()
+if wants_ops
+  parallel_gzip = executable('parallel_gzip', 'parallel_gzip.cpp', dependencies: [penstock_dep, dependency('zlib', required: false, disabler: true, include_type: 'system')])
+endif
 
 if has_nvcc
   add_up = static_library('add-up', 'add_up.cu', kwargs: nvcc_options)

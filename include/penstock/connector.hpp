@@ -4,8 +4,9 @@
 //             order, empty positions passed over, and the j-th item of an epoch goes to consumer
 //             j % C. What came before a push is visible after the pop of its item.
 // Threads     One thread at a time uses an id. Any thread may close, cancel, fail or observe.
-//             reset() and the destructor need every other call to have returned. Consumers do not
-//             wait for each other's pops, but one that stops popping stalls all in the end.
+//             reset() and the destructor need every other call to have returned, except that the
+//             only consumer, once told closed, need not wait for close() to return. Consumers do
+//             not wait for each other's pops, but one that stops popping stalls all in the end.
 // Epochs      An epoch is over when every producer has ended it or closed. If any ended it, each
 //             consumer gets end_of_epoch once, between that epoch's items and the next one's.
 // close       A closed producer's calls return closed. Once all have closed, each consumer gets
@@ -62,7 +63,7 @@ class Connector {
 
     Epoch(Connector& connector, std::size_t id) noexcept : connector_(&connector), id_(id) {}
 
-    Result<T> pop() { return connector_->take(id_, {}, status_); }
+    Result<T> pop() { return connector_->take(id_, detail::Blocking::yes, {}, status_); }
 
     Connector* connector_;
     std::size_t id_;
@@ -113,7 +114,13 @@ class Connector {
 
   Result<T> pop(std::size_t consumer, Wait wait = {}) {
     Status status = Status::ok;
-    return take(consumer, std::move(wait), status);
+    return take(consumer, detail::Blocking::yes, std::move(wait), status);
+  }
+
+  /// Returns empty in place of waiting.
+  Result<T> try_pop(std::size_t consumer) {
+    Status status = Status::ok;
+    return take(consumer, detail::Blocking::no, {}, status);
   }
 
   Epoch consumer(std::size_t id) {
@@ -146,6 +153,8 @@ class Connector {
   Stats stats() const noexcept { return core_.stats(); }
 
  private:
+  friend detail::Access;
+
   static T* item_in(detail::PositionSlot* slot) noexcept {
     return detail::PositionSlots::item<T>(slot);
   }
@@ -161,9 +170,10 @@ class Connector {
     return Status::ok;
   }
 
-  [[gnu::always_inline]] Result<T> take(std::size_t consumer, Wait&& wait, Status& status) {
+  [[gnu::always_inline]] Result<T> take(std::size_t consumer, detail::Blocking blocking,
+                                        Wait&& wait, Status& status) {
     detail::ConnectorCore::Consumer& self = core_.consumer(consumer);
-    status = core_.await_item(self, std::move(wait));
+    status = core_.await_item(self, blocking, std::move(wait));
     if (status != Status::ok) return status;
     if constexpr (std::is_trivially_destructible_v<T>) {
       return move_out(self);

@@ -5,7 +5,8 @@
 //
 // Threads     Any thread may call anything. A Slot or Batch is used by one thread at a time, and
 //             may move between threads. reset(), restart() and the destructor need every call on
-//             the queue and its Slots to have returned.
+//             the queue and its Slots to have returned, except that the only consumer, once told
+//             closed, need not wait for close() to return.
 // Order       Batches leave in the order of their reserve or push. A reserved slot counts against
 //             the capacity; one dropped without commit is passed over.
 // Memory      A Batch owns its memory, and may outlive the queue but not its streams. That memory
@@ -239,11 +240,16 @@ class DataQueue {
 
   /// The next batch, with `stream` ordered after its copy. The host does not wait for that copy.
   Result<Batch> pop(Stream stream, const Wait& wait = {}) {
-    typename Pool::Handle cell;
-    if (const Status status = pool_->pop(cell, stream, wait); status != Status::ok) return status;
-    Result<Batch> batch(std::in_place, Batch(pool_, cell));
-    batch->use_on(stream);
-    return batch;
+    return take(stream, detail::Blocking::yes, wait);
+  }
+
+  /// Returns empty in place of waiting.
+  Result<Batch> try_pop(Stream stream) { return take(stream, detail::Blocking::no, {}); }
+
+  Result<Batch> try_pop()
+    requires(!Backend::copies)
+  {
+    return try_pop(Stream{});
   }
 
   Result<Batch> pop(const Wait& wait = {})
@@ -276,6 +282,17 @@ class DataQueue {
   const Backend& backend() const noexcept { return pool_->backend(); }
 
  private:
+  friend detail::Access;
+
+  Result<Batch> take(Stream stream, detail::Blocking blocking, const Wait& wait) {
+    typename Pool::Handle cell;
+    if (const Status status = pool_->pop(cell, stream, blocking, wait); status != Status::ok)
+      return status;
+    Result<Batch> batch(std::in_place, Batch(pool_, cell));
+    batch->use_on(stream);
+    return batch;
+  }
+
   static std::size_t length(std::span<const std::byte> column) noexcept { return column.size(); }
 
   template <class List, class SizeOf>

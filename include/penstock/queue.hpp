@@ -2,24 +2,30 @@
 //
 // Threads     Any thread may call anything, except that Sharing can limit pushes or pops to one
 //             thread at a time. Without NDEBUG, a second one that is seen gets std::logic_error.
-//             reset() and the destructor need every other call to have returned.
+//             reset() and the destructor need every other call to have returned, except that the
+//             only consumer, once told closed, need not wait for close() to return.
 // Order       Linearizable across all producers. What came before a push is visible after the pop
 //             of its item. try_push says full, and try_pop empty, only if that was true.
 // Capacity    Exact. Nothing is allocated after construction.
-// Fairness    A thread that has lost races for a millisecond gets the next turn.
+// Fairness    Others give way to a waiter that has lost races for a millisecond, for at most as
+// long. Waiting     A limit also covers time behind another thread's slow call, once that has
+// lasted 10 ms.
+//             A try_ call waits for such a call.
 // close()     Pushes return closed. Pops deliver every accepted item, then return closed.
 // cancel()    Pushes and pops return cancelled. It destroys the items inside, under no lock.
 // fail(e)     The same, but they rethrow e. The first cancel or fail wins; either overrides close.
 // Iterators   No iterator of the caller's runs under a lock. Bulk calls move many items at a time
 //             with contiguous iterators and std::back_inserter(vector), and otherwise one.
 // Items       T need only be movable. A push that does not return ok leaves its argument
-//             untouched. If T's constructor throws, the call changes nothing. T is constructed and
-//             destroyed while its end of the queue is locked, and must not call the same queue.
+//             untouched. If T's constructor throws, the call changes nothing. T's constructors
+//             and destructor hold up other calls, and must not call the same queue. If its move
+//             cannot throw, any call on a contended queue may move the items inside.
 #pragma once
 
 #include "detail/language.hpp"  // first
 
 #include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <exception>
@@ -44,6 +50,9 @@ enum class Sharing { mpmc, mpsc, spmc, spsc };
 
 template <class T, Sharing sharing = Sharing::mpmc>
 class Queue {
+  static constexpr bool has_many_producers = sharing == Sharing::mpmc || sharing == Sharing::mpsc;
+  static constexpr bool has_many_consumers = sharing == Sharing::mpmc || sharing == Sharing::spmc;
+
  public:
   using value_type = T;
   using iterator = detail::PopIterator<Queue, T>;
@@ -60,6 +69,19 @@ class Queue {
   }
   Status try_push(const T& item) { return put(Blocking::no, {}, item); }
   Status try_push(T&& item) { return put(Blocking::no, {}, std::move(item)); }
+
+  /// Never waits for room: if the queue is full, its oldest item is dropped. That is a pop, so the
+  /// Sharing must allow many consumers.
+  Status push_overwrite(const T& item)
+    requires has_many_consumers
+  {
+    return overwrite(item);
+  }
+  Status push_overwrite(T&& item)
+    requires has_many_consumers
+  {
+    return overwrite(std::move(item));
+  }
 
   /// A last argument of type Wait limits the call. T's constructor gets all the others, durations
   /// and stop tokens too.
@@ -121,26 +143,31 @@ class Queue {
   /// item that it was being given may be lost, but no other.
   template <class OutputIt>
   Transfer pop_many(OutputIt out, std::size_t most, Wait wait = {}) {
-    if (most == 0) return {0, core_.check()};
-    if constexpr (std::contiguous_iterator<OutputIt>) {
-      return pop_run(std::to_address(out), most, std::move(wait));
-    } else if constexpr (detail::VectorInserter<OutputIt, T>) {
-      return pop_run(out, most, std::move(wait));
-    } else {
-      for (std::size_t count = 0; count != most; ++count) {
-        Result<T> item = take(count == 0 ? Blocking::yes : Blocking::no, Wait(wait));
-        if (!item) return {count, count == 0 ? item.status() : Status::ok};
-        *out = *std::move(item);
-        ++out;
-      }
-      return {most};
-    }
+    return pop_some(out, most, std::move(wait));
+  }
+
+  /// Waits for one item, then up to `linger` more for the rest of `most`. The Wait limits both.
+  /// With any item popped, the status is ok unless the queue was cancelled.
+  template <class OutputIt, class Rep, class Period>
+  Transfer pop_batch(OutputIt out, std::size_t most, std::chrono::duration<Rep, Period> linger,
+                     Wait wait = {}) {
+    wait = wait.started();
+    Transfer done = pop_some(out, most, Wait(wait));
+    if (done.status != Status::ok || done.count == most) return done;
+    const Wait::Clock::time_point now = Wait::Clock::now();
+    const Wait rest(wait.token(), std::min(wait.deadline(now), Wait(linger).deadline(now)));
+    for (Transfer more; more.status == Status::ok && done.count != most; done.count += more.count)
+      more = pop_some(out, most - done.count, Wait(rest));
+    return {done.count, core_.check()};
   }
 
   /// From 1 to max_capacity(), at any time. Items above a lowered capacity stay.
   void set_capacity(std::size_t capacity) { core_.set_capacity(capacity); }
 
-  void close() noexcept { core_.close(); }
+  void close() noexcept {
+    detail::WaitList::Wakeups wakeups;
+    core_.close(wakeups);
+  }
   void cancel() noexcept { core_.stop(nullptr); }
   void fail(std::exception_ptr error) { core_.stop(detail::required(std::move(error))); }
 
@@ -151,6 +178,7 @@ class Queue {
   std::size_t capacity() const noexcept { return core_.ring.capacity(); }
   std::size_t max_capacity() const noexcept { return core_.ring.max_capacity(); }
   bool empty() const noexcept { return size() == 0; }
+  bool full() const noexcept { return size() >= capacity(); }
   bool is_closed() const noexcept { return core_.is_closed(); }
   Stats stats() const noexcept { return core_.stats(); }
 
@@ -159,12 +187,12 @@ class Queue {
   std::default_sentinel_t end() const noexcept { return {}; }
 
  private:
-  friend struct detail::TestAccess;
+  friend detail::Access;
+  friend detail::TestAccess;
 
   using Blocking = detail::Blocking;
   using Cell = detail::TicketRing::Cell;
-  using Core = detail::QueueCore<sharing == Sharing::mpmc || sharing == Sharing::mpsc,
-                                 sharing == Sharing::mpmc || sharing == Sharing::spmc>;
+  using Core = detail::QueueCore<has_many_producers, has_many_consumers>;
 
   static constexpr bool has_cells =
       sharing != Sharing::spsc && std::is_nothrow_move_constructible_v<T>;
@@ -251,6 +279,40 @@ class Queue {
                  std::get<index>(std::move(args))...);
     } else {
       std::unreachable();
+    }
+  }
+
+  template <class Item>
+  Status overwrite(Item&& item) {
+    const auto construct = [&](void* slot) {
+      std::construct_at(static_cast<T*>(slot), std::forward<Item>(item));
+    };
+    // A push that is refused leaves the item as it was.
+    for (;;) {
+      const Status status = put(Blocking::no, {}, std::forward<Item>(item));
+      if (status != Status::full) return status;
+      if (core_.overwrite_if_full(construct)) return Status::ok;
+    }
+  }
+
+  // pop_many, which moves `out` on.
+  template <class OutputIt>
+  Transfer pop_some(OutputIt& out, std::size_t most, Wait&& wait) {
+    if (most == 0) return {0, core_.check()};
+    if constexpr (std::contiguous_iterator<OutputIt>) {
+      const Transfer done = pop_run(std::to_address(out), most, std::move(wait));
+      out += static_cast<std::iter_difference_t<OutputIt>>(done.count);
+      return done;
+    } else if constexpr (detail::VectorInserter<OutputIt, T>) {
+      return pop_run(out, most, std::move(wait));
+    } else {
+      for (std::size_t count = 0; count != most; ++count) {
+        Result<T> item = take(count == 0 ? Blocking::yes : Blocking::no, Wait(wait));
+        if (!item) return {count, count == 0 ? item.status() : Status::ok};
+        *out = *std::move(item);
+        ++out;
+      }
+      return {most};
     }
   }
 

@@ -59,6 +59,7 @@ struct Stats {
   std::uint64_t items_out = 0;
   std::chrono::nanoseconds push_blocked{};
   std::chrono::nanoseconds pop_blocked{};
+  std::uint64_t dropped = 0;  ///< by push_overwrite; they count among `items_out`
 };
 
 namespace detail {

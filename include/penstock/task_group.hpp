@@ -14,8 +14,9 @@
 #include "detail/language.hpp"  // first
 
 #include <algorithm>
+#include <atomic>
 #include <concepts>
-#include <condition_variable>
+#include <cstddef>
 #include <exception>
 #include <list>
 #include <memory>
@@ -29,14 +30,23 @@
 #include <utility>
 
 #include "detail/stop_state.hpp"
+#include "detail/storage.hpp"
 #include "detail/watch_list.hpp"
 #include "status.hpp"
+#include "wait.hpp"
+#include "wait_post.hpp"
 
 #if defined(__linux__)
 #include <pthread.h>
 #endif
 
 namespace penstock {
+
+namespace detail {
+struct Nothing {
+  void operator()() const noexcept {}
+};
+}  // namespace detail
 
 template <class Primitive>
 concept Stoppable = requires(Primitive& primitive, std::exception_ptr error) {
@@ -46,14 +56,14 @@ concept Stoppable = requires(Primitive& primitive, std::exception_ptr error) {
 
 class TaskGroup {
  public:
-  TaskGroup() = default;
+  TaskGroup() { none_running_.set(); }
   TaskGroup(const TaskGroup&) = delete;
   TaskGroup& operator=(const TaskGroup&) = delete;
 
   ~TaskGroup() {
     if (!joined_) {
       cancel();
-      join_threads();
+      (void)join_threads(Wait());
     }
     watched_->release_all();
   }
@@ -78,7 +88,36 @@ class TaskGroup {
       retire(self);
     });
     running_.splice(running_.end(), entry);
+    none_running_.clear();
     joined_ = false;
+  }
+
+  /// Runs function(index, stop_token) or function(index) on `count` new threads. Each gets a copy
+  /// of it, or if it cannot be copied they share it. The last to end runs then(), unless the group
+  /// has stopped.
+  template <class Function, std::invocable Then = detail::Nothing>
+  void spawn_many(const std::string& name, std::size_t count, Function function, Then then = {}) {
+    static_assert(std::invocable<Function&, std::size_t> ||
+                      std::invocable<Function&, std::size_t, std::stop_token>,
+                  "penstock: a task of many takes its index, and perhaps a std::stop_token");
+    struct Shared {
+      Function function;
+      Then then;
+      std::atomic<std::size_t> unfinished;
+    };
+    const auto shared = std::make_shared<Shared>(std::move(function), std::move(then),
+                                                 detail::positive(count, "the number of tasks"));
+    for (std::size_t index = 0; index < count; ++index) {
+      spawn(name + ' ' + std::to_string(index), [this, shared, index] {
+        if constexpr (std::copy_constructible<Function>) {
+          Function own = std::as_const(shared->function);
+          call(own, index);
+        } else {
+          call(shared->function, index);
+        }
+        if (--shared->unfinished == 0 && !watched_->is_stopped()) (void)shared->then();
+      });
+    }
   }
 
   void cancel() noexcept { watched_->stop(nullptr); }
@@ -88,14 +127,22 @@ class TaskGroup {
 
   /// Waits for every task, those spawned meanwhile too.
   void join() {
+    if (join(Wait()) != Status::ok) throw Cancelled();
+  }
+
+  /// The same within a limit, which leaves the tasks running. It returns cancelled in place of
+  /// throwing Cancelled.
+  Status join(const Wait& wait) {
     if (is_own_thread()) throw std::logic_error("penstock: a task cannot join its own group");
-    join_threads();
-    if (watched_->check() != Status::ok) throw Cancelled();
+    const Status status = join_threads(wait.started());
+    return status == Status::ok ? watched_->check() : status;
   }
 
   std::stop_token stop_token() const noexcept { return watched_->token(); }
 
  private:
+  friend detail::Access;
+
   using Threads = std::list<std::thread>;
 
   template <class Primitive>
@@ -122,17 +169,22 @@ class TaskGroup {
 #endif
   }
 
+  template <class Function, class... Index>
+  void call(Function& function, Index... index) {
+    if constexpr (std::invocable<Function&, Index..., std::stop_token>) {
+      (void)function(index..., stop_token());
+    } else if constexpr (std::invocable<Function&, Index...>) {
+      (void)function(index...);
+    }
+  }
+
   // The function and what it holds are destroyed before the task counts as ended.
   template <class Function>
   void run(Function& stored) noexcept {
     std::optional<Function> function;
     try {
       function.emplace(std::move(stored));
-      if constexpr (std::invocable<Function&, std::stop_token>) {
-        (void)(*function)(stop_token());
-      } else if constexpr (std::invocable<Function&>) {
-        (void)(*function)();
-      }
+      call(*function);
     } catch (...) {
       watched_->stop(std::current_exception());
     }
@@ -143,7 +195,7 @@ class TaskGroup {
     std::unique_lock lock(mutex_);
     std::thread previous = std::exchange(last_ended_, std::move(*self));
     running_.erase(self);
-    if (running_.empty()) none_running_.notify_all();
+    if (running_.empty()) none_running_.set();
     lock.unlock();
     if (previous.joinable()) previous.join();
   }
@@ -153,18 +205,18 @@ class TaskGroup {
     return std::ranges::contains(running_, std::this_thread::get_id(), &std::thread::get_id);
   }
 
-  void join_threads() noexcept {
-    const std::lock_guard one_joiner(join_mutex_);
-    std::unique_lock lock(mutex_);
+  Status join_threads(const Wait& wait) {
     for (;;) {
-      none_running_.wait(lock, [this] { return running_.empty(); });
-      if (!last_ended_.joinable()) break;
+      if (const Status status = none_running_.wait(wait); status != Status::ok) return status;
+      const std::lock_guard one_joiner(join_mutex_);
+      std::unique_lock lock(mutex_);
+      if (!running_.empty()) continue;
+      joined_ = !last_ended_.joinable();
+      if (joined_) return Status::ok;
       std::thread last = std::move(last_ended_);
       lock.unlock();
       last.join();
-      lock.lock();
     }
-    joined_ = true;
   }
 
   const std::shared_ptr<detail::WatchList> watched_ = std::make_shared<detail::WatchList>();
@@ -173,7 +225,7 @@ class TaskGroup {
   std::mutex mutex_;
   Threads running_;
   std::thread last_ended_;  // joining it joins all that ended before it
-  std::condition_variable none_running_;
+  WaitPost none_running_;
   bool joined_ = false;
 };
 

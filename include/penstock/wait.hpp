@@ -21,6 +21,10 @@
 
 namespace penstock {
 
+namespace detail {
+struct Blocker;
+}
+
 class Wait {
  public:
   using Clock = std::chrono::steady_clock;
@@ -57,6 +61,10 @@ class Wait {
     return {token_, deadline(Clock::time_point(std::chrono::nanoseconds(detail::now())))};
   }
 
+  /// For a waiter that is no thread. The call times out where it would wait, and says what for.
+  explicit Wait(detail::Blocker& blocker) noexcept : nanos_(0), blocker_(&blocker) {}
+  friend detail::Blocker* blocker_of(const Wait& wait) noexcept { return wait.blocker_; }
+
  private:
   static constexpr std::int64_t unlimited = std::numeric_limits<std::int64_t>::max();
 
@@ -71,6 +79,7 @@ class Wait {
 
   std::stop_token token_;
   std::int64_t nanos_ = unlimited;
+  detail::Blocker* blocker_ = nullptr;
   bool relative_ = false;
 };
 

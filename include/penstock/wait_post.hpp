@@ -32,10 +32,11 @@ class WaitPost {
   ~WaitPost() { const std::lock_guard let_the_waker_finish(mutex_); }
 
   void set() noexcept {
+    detail::WaitList::Wakeups wakeups;
     const std::lock_guard lock(mutex_);
     // Pairs with the acquires in wait(). A later clear() carries it on, as it takes the mutex.
     phase_.store(phase_.load(detail::relaxed) | is_up, detail::release);
-    released_.notify(detail::WaitList::all);
+    released_.notify(detail::WaitList::all, wakeups);
   }
 
   void clear() noexcept {
@@ -70,24 +71,29 @@ class WaitPost {
   }
 
  private:
+  friend detail::Access;
+
   // The bits above these count clear()s, so a waiter sees a change however soon it is undone.
   static constexpr std::uint64_t is_up = 1, stopped = 2, lap = 4;
 
+  // Whether a waiter that began at this phase may go on.
+  bool has_released(std::uint64_t phase) const noexcept {
+    return (phase & (is_up | stopped)) != 0 || phase_.load(detail::acquire) != phase;
+  }
+
   [[gnu::noinline]] Status wait_slowly(std::uint64_t phase, Wait wait) {
-    Status status = Status::ok;
-    if (!(phase & stopped)) {
-      status = detail::Waiter(released_, wait).until([&] {
-        return phase_.load(detail::acquire) != phase;
-      });
-    }
+    const auto is_released = [&] { return has_released(phase); };
+    const Status status =
+        is_released() ? Status::ok : detail::Waiter(released_, wait).until(is_released);
     return status == Status::ok ? stop_.check() : status;
   }
 
   void stop(std::exception_ptr error) noexcept {
+    detail::WaitList::Wakeups wakeups;
     const std::lock_guard lock(mutex_);
     stop_.stop(std::move(error));
     phase_.store(phase_.load(detail::relaxed) | stopped, detail::release);
-    released_.notify(detail::WaitList::all);
+    released_.notify(detail::WaitList::all, wakeups);
   }
 
   detail::Atomic<std::uint64_t> phase_{0};

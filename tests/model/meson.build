@@ -31,6 +31,7 @@ model_kind = {
     'connector_scenarios.cpp',
     'data_queue_scenarios.cpp',
     'queue_scenarios.cpp',
+    'select_scenarios.cpp',
     'wait_post_scenarios.cpp',
   ),
   'link_whole': model_driver,

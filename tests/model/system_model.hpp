@@ -168,7 +168,8 @@ inline bool stop_requested(const std::stop_token& token) noexcept {
 template <class Function>
 class OnStop {
  public:
-  OnStop(const std::stop_token& token, Function& function) : armed_(token.stop_possible()) {
+  OnStop(const std::stop_token& token, Function& function)
+      : armed_(token.stop_possible()), index_(this_thread() - 1) {
     if (!armed_) return;
     set({[](void* it) { (*static_cast<Function*>(it))(); }, &function});
     if (stop_requested(token)) function();
@@ -180,12 +181,13 @@ class OnStop {
   }
 
  private:
-  static void set(StopSource::Callback callback) noexcept {
+  void set(StopSource::Callback callback) const noexcept {
     const std::lock_guard lock(StopSource::the_one->mutex_);
-    StopSource::the_one->callbacks_[this_thread() - 1] = callback;
+    StopSource::the_one->callbacks_[index_] = callback;
   }
 
   bool armed_;
+  std::size_t index_;
 };
 
 }  // namespace penstock::detail

@@ -132,7 +132,7 @@ class BatchPool {
   }
 
   /// On ok, recycle() the cell when done with it.
-  Status pop(Handle& cell, typename Backend::Stream stream, const Wait& wait) {
+  Status pop(Handle& cell, typename Backend::Stream stream, Blocking blocking, const Wait& wait) {
     if (const Status status = stop_.check(); status != Status::ok) return status;
     guarded([&] { backend_.check(stream); });
     Waiter waiter(batches_, wait);
@@ -150,14 +150,17 @@ class BatchPool {
       publish();
       return Status::ok;
     };
-    const Status status = waiter.compete(
-        Blocking::yes, attempt, [this] { return can_pop_.load(relaxed) || stop_.is_stopped(); });
+    const Status status = waiter.compete(blocking, attempt, [this] { return may_pop(); });
     if (status == Status::ok) {
       room_.notify(1);
       wake_consumers();
     }
     return status;
   }
+
+  bool may_pop() const noexcept { return can_pop_.load(relaxed) || stop_.is_stopped(); }
+  Condition& batches() noexcept { return batches_; }
+  Status check() const { return stop_.check(); }
 
   /// Waits for a held cell's copy, then releases what it borrowed.
   Status await_copy(Cell& cell, const Wait& wait) {

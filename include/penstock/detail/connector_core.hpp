@@ -186,11 +186,13 @@ class ConnectorCore {
   void close_all() noexcept { close(producers_); }
 
   /// On ok, `self.slot` holds its next item.
-  [[gnu::always_inline]] Status await_item(Consumer& self, Wait&& wait) {
+  [[gnu::always_inline]] Status await_item(Consumer& self, Blocking blocking, Wait&& wait) {
     if (sequencer_.find_item(self) && !stop_.is_stopped()) [[likely]]
       return Status::ok;
-    return await_item_slowly(self, std::move(wait));
+    return await_item_slowly(self, blocking, std::move(wait));
   }
+
+  Blocker blocker_of(const Consumer& self) noexcept { return {&sequencer_.items, self.index}; }
 
   /// The item is gone from the slot.
   [[gnu::always_inline]] void vacate(Consumer& self) noexcept {
@@ -228,6 +230,7 @@ class ConnectorCore {
   }
 
   const PositionSlots& slots() const noexcept { return slots_; }
+  bool has_lanes() const noexcept { return has_lanes_; }
   std::size_t producers() const noexcept { return producers_.size(); }
   std::size_t consumers() const noexcept { return sequencer_.consumers.size(); }
 
@@ -385,13 +388,14 @@ class ConnectorCore {
         phase == Phase::closed ? Sequencer::Leaving::for_good : Sequencer::Leaving::this_epoch);
   }
 
-  [[gnu::noinline]] Status await_item_slowly(Consumer& self, Wait wait) {
+  [[gnu::noinline]] Status await_item_slowly(Consumer& self, Blocking blocking, Wait wait) {
     if (stop_.is_stopped()) return stop_.check();
     Status status = sequencer_.try_collect(self);
-    // A call that is to time out at once must know that there is nothing.
-    if (status == Status::empty && (wait.is_timed() || stop_requested(wait.token())))
-      status = sequencer_.collect(self);
-    if (status == Status::empty) {
+    // A call that is to give up at once must know that there is nothing.
+    const bool may_give_up =
+        blocking == Blocking::no || wait.is_timed() || stop_requested(wait.token());
+    if (status == Status::empty && may_give_up) status = sequencer_.collect(self);
+    if (status == Status::empty && blocking == Blocking::yes) {
       const auto seems_ready = [&] {
         return stop_.is_stopped() || (status = sequencer_.try_collect(self)) != Status::empty;
       };

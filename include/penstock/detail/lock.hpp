@@ -24,6 +24,7 @@ struct LockLimit {
 template <class WaitFor>
 Status with_grace(const Wait& wait, WaitFor wait_for) {
   constexpr std::chrono::milliseconds grace(10);
+  if (blocker_of(wait) != nullptr) return wait_for(Wait());  // as a try_ call does
   if (!wait.is_timed() && !wait.token().stop_possible()) return wait_for(wait);
   const Wait end_of_grace = Wait(grace).started();
   const Status first = wait_for(wait);

@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "../status.hpp"
+#include "outcome.hpp"
 
 namespace penstock::detail {
 
@@ -31,17 +32,8 @@ class PopIterator {
 
  private:
   Result<T>& current() const {
-    if (current_.status() == Status::empty) {
-      // Built in place: a move that threw between here and the source would lose the item.
-      struct Restore {
-        ~Restore() {
-          if (target != nullptr) std::construct_at(target, Status::empty);
-        }
-        Result<T>* target;
-      } restore{&current_};
-      ::new (static_cast<void*>(&current_)) Result<T>(source_->pop());
-      restore.target = nullptr;
-    }
+    if (current_.status() == Status::empty)
+      (void)attempt_into(current_, [this] { return source_->pop(); });
     if (current_.status() == Status::cancelled) throw Cancelled();
     return current_;
   }

@@ -85,20 +85,51 @@ class QueueCore {
   void request_tickets() noexcept { tickets_.request_session(); }
   bool has_session() const noexcept { return tickets_.mode().has_session(); }
 
-  void close() noexcept {
+  /// Whether a try_ call at `end` may answer other than full or empty. Safe at any time.
+  template <class End>
+  bool may_go_on(End& end) noexcept {
+    const Mode mode = tickets_.mode();
+    const bool is_blocked =
+        mode.has_session() ? !End::pushes && tickets_.is_empty() : ring.available(end) == 0;
+    return !is_blocked || !tickets_.mode().has_same_ring_as(mode) || is_closed() ||
+           stop_.is_stopped();
+  }
+
+  /// If the queue is open and full, `construct(slot)` makes an item in place of the oldest.
+  bool overwrite_if_full(FunctionRef<void(void*)> construct) {
+    bool is_full = false;
+    with_push_end_locked([&] {
+      const GuestGuard pops(ring.out.lock);
+      const std::size_t size = lead(ring.in.count(), ring.out.count());
+      is_full = size >= ring.capacity() && !stop_.is_stopped() && !is_closed();
+      if (!is_full) return;
+      construct(ring.item(size));
+      if (item_.destroy != nullptr) item_.destroy(ring.item(0));
+      // The push goes first, so that the queue never seems empty.
+      ring.step(ring.in);
+      ring.step(ring.out);
+      dropped_.fetch_add(1, relaxed);
+    });
+    return is_full;
+  }
+
+  /// A consumer may destroy the queue before `wakeups` ends.
+  void close(WaitList::Wakeups& wakeups) noexcept {
     const std::lock_guard lock(closing_);
     with_push_end_locked([this] {
       ring.in.forget_limit();
       // Pairs with the acquire in is_closed(): who sees this sees the final count.
       closed_.store(true, release);
     });
-    wake_all();
+    ring.in.ready.notify(WaitList::all, wakeups);
+    ring.out.ready.notify(WaitList::all, wakeups);
   }
 
   /// The call that stops the queue destroys its items.
   void stop(std::exception_ptr error) noexcept {
     const bool is_first = stop_.stop(std::move(error));
-    wake_all();
+    ring.in.ready.notify(WaitList::all);
+    ring.out.ready.notify(WaitList::all);
     interrupt_locks();
     tickets_.holder_left().notify(1);
     if (!is_first || item_.destroy == nullptr) return;
@@ -117,6 +148,7 @@ class QueueCore {
   void reset() noexcept {
     clear();
     ring.reset();
+    dropped_.store(0, relaxed);
     closed_.store(false, relaxed);
     stop_.reset();
   }
@@ -125,8 +157,9 @@ class QueueCore {
     if (stop_.is_stopped()) return 0;
     return observe(
         [this] {
-          return difference([this] { return ring.in.published.load(acquire); },
-                            [this] { return ring.out.published.load(acquire); });
+          return std::min(difference([this] { return ring.in.published.load(acquire); },
+                                     [this] { return ring.out.published.load(acquire); }),
+                          ring.max_capacity());
         },
         [this] {
           return std::min(difference([this] { return tickets_.position(Side::pushes); },
@@ -144,11 +177,12 @@ class QueueCore {
         },
         [this] { return tickets_.totals(); });
     return {totals.pushed - first_count, totals.popped - first_count, ring.in.ready.blocked(),
-            ring.out.ready.blocked()};
+            ring.out.ready.blocked(), dropped_.load(relaxed)};
   }
 
   bool is_closed() const noexcept { return closed_.load(acquire); }
   std::uint64_t progress() const noexcept { return ring.in.count(); }
+  bool is_stopped() const noexcept { return stop_.is_stopped(); }
   Status check() const { return stop_.check(); }
 
  private:
@@ -172,9 +206,10 @@ class QueueCore {
     }
   }
 
-  // The common cases that need no Waiter: a free lock with a run, and a ticket.
+  // The common cases that need no Waiter: nothing to pop, a free lock with a run, and a ticket.
   template <class End>
   [[gnu::noinline]] Entry enter_without_bias(End& end, Blocking blocking, Wait wait) {
+    if (!End::pushes && blocking == Blocking::no && !may_go_on(end)) return {Status::empty};
     const Mode::Phase phase = tickets_.mode().phase();
     if constexpr (End::shared) {
       if (phase == Mode::locks && end.lock.try_lock()) {
@@ -195,9 +230,7 @@ class QueueCore {
     if (wait.is_timed()) wait = wait.started();
     Waiter waiter(end.ready, wait);
     TicketRing::Cell* cell = nullptr;
-    const auto ready = [&] {
-      return has_session() || ring.available(end) != 0 || is_closed() || stop_.is_stopped();
-    };
+    const auto ready = [&] { return may_go_on(end); };
     const auto try_once = [&] {
       if (std::exchange(locked, Locked::no) == Locked::yes && keep_lock(end))
         return start_run_or_unlock(end, waiter);
@@ -359,7 +392,7 @@ class QueueCore {
   }
 
   // And with the items in the slots.
-  void with_push_end_locked(FunctionRef<void()> change) noexcept {
+  void with_push_end_locked(FunctionRef<void()> change) {
     for (;;) {
       if (const Mode mode = tickets_.mode(); mode.has_session()) complete_session(mode);
       const GuestGuard guard(ring.in.lock);
@@ -399,11 +432,6 @@ class QueueCore {
     }
   }
 
-  void wake_all() noexcept {
-    ring.in.ready.notify(WaitList::all);
-    ring.out.ready.notify(WaitList::all);
-  }
-
   void interrupt_locks() noexcept {
     ring.in.lock.interrupt();
     ring.out.lock.interrupt();
@@ -421,6 +449,7 @@ class QueueCore {
  private:
   TicketRing tickets_;
   alignas(cache_line) ModePolicy policy_;
+  Hint<std::uint64_t> dropped_{0};
   Mutex closing_;  // held for the whole of close(), so that the destructor can wait for it
 };
 

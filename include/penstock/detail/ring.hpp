@@ -75,8 +75,9 @@ class Ring {
  public:
   Ring(std::size_t capacity, std::size_t max_capacity, const ItemType& item, YieldStats& yields)
       : max_capacity_(max_capacity),
-        // The spare slots keep the two ends of a full ring on different cache lines.
-        slots_(std::min(max_capacity, most_bytes) + cache_line / item.size),
+        // The spare slots keep the two ends of a full ring on different cache lines, and let
+        // push_overwrite make its item before it drops the oldest.
+        slots_(std::min(max_capacity, most_bytes) + std::max(cache_line / item.size, 1UZ)),
         item_size_(item.size),
         first_capacity_(valid(capacity)),
         capacity_(capacity),
@@ -106,7 +107,8 @@ class Ring {
   /// How many slots `end` could use now.
   template <class End>
   std::size_t available(End& end) noexcept {
-    const std::uint64_t count = end.count();
+    // Without the lock, the acquire keeps this count from being later than the other.
+    const std::uint64_t count = end.published.load(acquire);
     return lead(other(end).published.load(acquire) + (End::pushes ? capacity() : 0), count);
   }
 
@@ -123,7 +125,7 @@ class Ring {
   template <class End>
   void renew_limit(End& end, std::size_t slots) noexcept {
     slots = await_batch(end, slots);
-    end.ready.record_run(slots, capacity());
+    end.ready.policy().record_run(slots, capacity());
     end.limit = end.count() + slots;
     start_run(end);
   }
@@ -133,6 +135,14 @@ class Ring {
   bool next_run(End& end) noexcept {
     if (end.count() == end.limit && !end.ready.has_starving_waiter()) end.limit += available(end);
     return start_run(end);
+  }
+
+  /// With both ends locked: passes one slot, whatever the limit.
+  template <class End>
+  void step(End& end) const noexcept {
+    if (end.slot() == slots_) end.lap_start += slots_;
+    end.advance(1);
+    end.forget_limit();
   }
 
   /// With both ends locked: the ring has these counts, and item(0) is its first slot.

@@ -253,7 +253,8 @@ class Sequencer {
       step(next.lane, lanes);
     }
     if (next.position != next_.position) {
-      items.record_run(static_cast<std::size_t>(next.position - next_.position), slots_.count());
+      items.policy().record_run(static_cast<std::size_t>(next.position - next_.position),
+                                slots_.count());
       progress_.store(next.position, relaxed);
       wakes_.items |= next.index != next_.index;
       next_ = next;

@@ -12,6 +12,9 @@
 
 namespace penstock::detail {
 
+/// The way into a primitive for what waits on it from outside. See access.hpp.
+struct Access;
+
 /// Tests define it, to put a primitive in a state that only contention would bring about.
 struct TestAccess;
 

@@ -36,18 +36,56 @@ class WaitList {
 
   struct Node {
     /// Runs on the notifier's thread, once the node is off the list. It may end the node's life.
-    void (*on_wake)(Node&) noexcept;
+    void (*on_wake)(Node&) noexcept = nullptr;
     std::uint64_t key = 0;  ///< what it waits for, in the owner's terms
     Nanos since = 0;        ///< when it began to wait
 
-    // Under the list's mutex.
+    // Written under the list's mutex. The links then belong to the Wakeups that takes the node.
     Node* previous = nullptr;
     Node* next = nullptr;
+    std::uintptr_t taken_by = 0;  // that thread
     bool is_listed = false;
+    bool is_observer = false;
   };
 
-  /// A waiter that was woken in vain goes back by its age, which is near the front.
-  enum class Place { last, by_age };
+  enum class Place {
+    last,
+    by_age,    ///< for a waiter that was woken in vain, and so is older than most
+    observer,  ///< it may not use what it is woken for, so every notification wakes it as well
+  };
+
+  // Nodes taken from lists. It wakes them as it ends, so declare it before any lock's guard.
+  class Wakeups {
+   public:
+    Wakeups() noexcept = default;
+    Wakeups(const Wakeups&) = delete;
+    Wakeups& operator=(const Wakeups&) = delete;
+    ~Wakeups() {
+      while (Node* const node = head_.next) {
+        forget(*node);
+        node->on_wake(*node);
+      }
+    }
+
+    /// For the thread that took the node, from an earlier node's on_wake.
+    static void forget(Node& node) noexcept {
+      node.previous->next = node.next;
+      if (node.next != nullptr) node.next->previous = node.previous;
+    }
+
+   private:
+    friend WaitList;
+
+    void append(Node& node) noexcept {
+      node.taken_by = this_thread();
+      node.previous = last_;
+      last_->next = &node;
+      last_ = &node;
+    }
+
+    Node head_;
+    Node* last_ = &head_;
+  };
 
   explicit WaitList(Fence fence) noexcept
       : may_be_asymmetric_(fence == Fence::asymmetric && has_heavy_fence()) {}
@@ -65,23 +103,27 @@ class WaitList {
       wake(most);
   }
 
-  [[gnu::noinline]] void wake(std::size_t most) noexcept {
-    wake(most, [](std::uint64_t) { return true; });
+  /// The same, once `later` ends.
+  void notify(std::size_t most, Wakeups& later) noexcept {
+    if (has_waiters()) take(most, is_any, later);
   }
+
+  [[gnu::noinline]] void wake(std::size_t most) noexcept { wake(most, is_any); }
 
   /// Wakes the first `most` waiters whose key is wanted.
   [[gnu::noinline]] void wake(std::size_t most, FunctionRef<bool(std::uint64_t)> wanted) noexcept {
-    for (Node* node = take(most, wanted); node != nullptr;) {
-      Node* const next = node->next;
-      node->on_wake(*node);
-      node = next;
-    }
+    Wakeups wakeups;
+    take(most, wanted, wakeups);
   }
 
   void add(Node& node, Place place) noexcept {
     const std::lock_guard lock(mutex_);
-    Node* next = place == Place::by_age ? first_ : nullptr;
-    while (next != nullptr && next->since <= node.since) next = next->next;
+    node.is_observer = place == Place::observer;
+    Node* next = place == Place::last ? nullptr : first_;
+    while (place == Place::by_age && next != nullptr &&
+           (next->is_observer || next->since <= node.since)) {
+      next = next->next;
+    }
     link_before(next, node);
     if (!(state_.fetch_or(occupied, acquire) & symmetric)) {
       heavy_fence();
@@ -115,22 +157,20 @@ class WaitList {
     return false;
   }
 
-  // The nodes that it unlinked, chained by `next`.
-  Node* take(std::size_t most, FunctionRef<bool(std::uint64_t)> wanted) noexcept {
+  static constexpr auto is_any = [](std::uint64_t /*key*/) { return true; };
+
+  // Observers are at the front.
+  void take(std::size_t most, FunctionRef<bool(std::uint64_t)> wanted, Wakeups& wakeups) noexcept {
     const std::lock_guard lock(mutex_);
-    Node* taken = nullptr;
-    Node** end = &taken;
     for (Node* node = first_; node != nullptr && most != 0;) {
       Node* const next = node->next;
       if (wanted(node->key)) {
         unlink(*node);
-        *end = node;
-        end = &node->next;
-        --most;
+        wakeups.append(*node);
+        if (!node->is_observer) --most;
       }
       node = next;
     }
-    return taken;
   }
 
   void link_before(Node* next, Node& node) noexcept {

@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <span>
 #include <stop_token>
 #include <utility>
 
 #include "../status.hpp"
 #include "../wait.hpp"
+#include "condition.hpp"
 #include "function_ref.hpp"
 #include "parker.hpp"
 #include "spin_policy.hpp"
@@ -16,8 +18,6 @@
 #include "wait_list.hpp"
 
 namespace penstock::detail {
-
-class Waiter;
 
 enum class Blocking { no, yes };
 
@@ -27,48 +27,66 @@ inline Nanos deadline_of(const Wait& wait, Nanos start = 0) noexcept {
   return std::chrono::nanoseconds(wait.deadline(time).time_since_epoch()).count();
 }
 
-// Something that can be waited for. Whoever makes it true notifies it.
-class Condition : public WaitList {
+// A thread asleep on any number of subscriptions.
+class Sleeper {
  public:
-  Condition(YieldStats& yields, Fence fence, Nanos poll_gap = 0) noexcept
-      : WaitList(fence), policy_(yields, poll_gap) {}
+  Sleeper(std::span<Subscription> subscriptions, Nanos since, WaitList::Place place) noexcept
+      : subscriptions_(subscriptions) {
+    for (Subscription& one : subscriptions_) {
+      one.on_wake = &wake_sleeper;
+      one.waiter = this;
+      one.since = one.priority != 0 ? 0 : since;
+      one.condition->add(one, place);
+    }
+  }
+  Sleeper(const Sleeper&) = delete;
+  Sleeper& operator=(const Sleeper&) = delete;
 
-  /// Whether a waiter that keeps losing races has asked the others to give way.
-  bool has_starving_waiter() const noexcept { return starving_.load(relaxed) != nullptr; }
-
-  void record_run(std::size_t run, std::size_t capacity) noexcept {
-    policy_.record_run(run, capacity);
+  // A notifier that has taken a subscription still points to this, so it waits for each of those.
+  ~Sleeper() {
+    const bool is_taken = was_woken_ && subscriptions_.size() == 1;
+    int taken = 0;
+    for (Subscription& one : subscriptions_) {
+      if (!is_taken && one.condition->remove(one)) continue;
+      one.was_notified = true;
+      ++taken;
+    }
+    if (taken != 0 && !was_woken_) first_arrived_.park(never);
+    // Pairs with the release in arrive(): the other notifiers are done with this.
+    if (taken > 1 && arrivals_.fetch_add(-taken - 1, acquire) != taken) last_arrived_.park(never);
   }
 
-  std::chrono::nanoseconds blocked() const noexcept {
-    return std::chrono::nanoseconds(blocked_.load(relaxed));
+  void sleep_until(Nanos time) noexcept { was_woken_ = first_arrived_.park(time); }
+
+  /// From any thread.
+  void interrupt() noexcept {
+    Subscription& first = subscriptions_.front();
+    if (first.condition->remove(first)) arrive();
   }
-  void add_blocked(Nanos time) noexcept { blocked_.fetch_add(time, relaxed); }
-  void reset_blocked() noexcept { blocked_.store(0, relaxed); }
 
  private:
-  friend Waiter;
-
-  Hint<const Waiter*> starving_{nullptr};  // only compared: that Waiter may be gone
-  // Waiters write these, so they are off the line that notifiers read.
-  alignas(cache_line / 2) SpinPolicy policy_;
-  Hint<Nanos> blocked_{0};
-};
-
-// A thread's entry in a WaitList.
-struct SleepingThread : WaitList::Node {
-  SleepingThread(std::uint64_t its_key, Nanos its_start) noexcept
-      : Node{&unpark_thread, its_key, its_start} {}
-
-  static void unpark_thread(Node& node) noexcept {
-    SleepingThread& thread = static_cast<SleepingThread&>(node);
-    thread.parker.unpark();
+  static void wake_sleeper(WaitList::Node& node) noexcept {
+    static_cast<Sleeper*>(static_cast<Subscription&>(node).waiter)->arrive();
   }
 
-  Parker parker;
+  void arrive() noexcept {
+    // The acquire passes the other notifiers' releases on through last_arrived_.
+    const int before = arrivals_.fetch_add(1, acq_rel);
+    if (before == 0) first_arrived_.unpark();
+    if (before == -2) last_arrived_.unpark();
+  }
+
+  const std::span<Subscription> subscriptions_;
+  // The notifiers so far. A leaving sleeper subtracts one more than all of them, so that the last
+  // finds -2.
+  Atomic<int> arrivals_{0};
+  Parker first_arrived_;
+  Parker last_arrived_;
+  bool was_woken_ = false;
 };
 
-// One call's wait for one condition. It reads no clock until it first has to wait.
+// One call's wait for one condition, or for any of several. It reads no clock until it first has to
+// wait.
 //
 // `ready` must be safe to call at any time and from under no lock. A notification must follow
 // every change that can make it true.
@@ -76,14 +94,24 @@ class Waiter {
  public:
   /// `key` lets a notifier pick this waiter out. `wait` must outlive it.
   Waiter(Condition& condition, const Wait& wait, std::uint64_t key = 0) noexcept
-      : condition_(condition), wait_(wait), key_(key) {}
+      : only_({&condition, key}), subscriptions_(&only_, 1), condition_(condition), wait_(wait) {}
+
+  /// It spins by the first condition's policy, and competes for what each stands for.
+  Waiter(std::span<Subscription> subscriptions, const Wait& wait) noexcept
+      : subscriptions_(subscriptions),
+        condition_(*subscriptions.front().condition),
+        wait_(wait),
+        is_competing_(true) {}
 
   Waiter(const Waiter&) = delete;
   Waiter& operator=(const Waiter&) = delete;
 
   ~Waiter() {
-    if (time_ != start_) condition_.add_blocked(time_ - start_);
-    if (is_starving_) replace_starving(this, nullptr);
+    if (!has_begun_) return;
+    for (Subscription& one : subscriptions_) {
+      if (time_ != start_) one.condition->add_blocked(time_ - start_);
+      one.drop_priority();
+    }
   }
 
   /// Ok once `ready` was true, or timeout, or cancelled by the call's token.
@@ -91,14 +119,20 @@ class Waiter {
 
   /// The same, where `seems_ready` is a cheaper test that may wrongly say no.
   [[gnu::noinline]] Status until(FunctionRef<bool()> seems_ready, FunctionRef<bool()> ready) {
+    if (Blocker* const blocker = blocker_of(wait_)) {
+      *blocker = {&condition_, only_.key};
+      return Status::timeout;
+    }
     for (read_clock();;) {
       if (const Status status = expiry(); status != Status::ok) return status;
       const bool is_long = time_ - start_ > starvation_time;
-      if (is_long && is_competing_ && replace_starving(nullptr, this)) is_starving_ = true;
-      if (!is_long && condition_.policy_.poll(seems_ready, time_, deadline_)) return Status::ok;
+      if (is_long && is_competing_) {
+        for (Subscription& one : subscriptions_) one.claim_priority();
+      }
+      if (!is_long && condition_.policy().poll(seems_ready, time_, deadline_)) return Status::ok;
       const Nanos sleep_start = time_;
       if (sleep(ready, deadline_)) {
-        condition_.policy_.record_sleep(sleep_start, time_);
+        condition_.policy().record_sleep(sleep_start, time_);
         return Status::ok;
       }
     }
@@ -107,7 +141,9 @@ class Waiter {
   /// For what only a device can make true. Sleeps lengthen with the wait; a notification ends one.
   Status poll(FunctionRef<bool()> ready) {
     read_clock();
-    if (expiry() == Status::ok && condition_.policy_.poll(ready, time_, deadline_)) {
+    // Nothing would wake a coroutine, so it holds its thread for a while, and is then called again.
+    if (blocker_of(wait_) != nullptr) deadline_ = time_ + longest_poll_in_a_coroutine;
+    if (expiry() == Status::ok && condition_.policy().poll(ready, time_, deadline_)) {
       return Status::ok;
     }
     for (;;) {
@@ -126,7 +162,7 @@ class Waiter {
     is_competing_ = true;
     for (;;) {
       const Status status = attempt();
-      if (rival_ != nullptr) {
+      if (rival_ != 0) {
         give_way(ready);
       } else if (blocking == Blocking::no || (status != Status::full && status != Status::empty)) {
         return status;
@@ -138,13 +174,14 @@ class Waiter {
 
   /// For compete()'s attempt.
   bool must_give_way() noexcept {
-    const Waiter* const starving = condition_.starving_.load(relaxed);
-    if (starving != this) rival_ = starving;
-    return rival_ != nullptr;
+    const std::uintptr_t starving = condition_.starving_thread();
+    if (starving != 0 && starving != this_thread()) rival_ = starving;
+    return rival_ != 0;
   }
 
  private:
   static constexpr Nanos starvation_time = 1'000'000;
+  static constexpr Nanos longest_poll_in_a_coroutine = 200'000;
   static constexpr Nanos longest_giving_way = tuned<Nanos>(1'000'000, 0);
 
   void read_clock() noexcept {
@@ -159,68 +196,49 @@ class Waiter {
     return time_ >= deadline_ ? Status::timeout : Status::ok;
   }
 
-  bool replace_starving(const Waiter* expected, const Waiter* next) noexcept {
-    return condition_.starving_.load(relaxed) == expected &&
-           condition_.starving_.compare_exchange_strong(expected, next, relaxed);
-  }
-
   // The starving waiter has been woken, so this is brief and never sleeps. A waiter that does not
   // come, perhaps because it is paused, loses its priority until it asks again.
   [[gnu::noinline]] void give_way(FunctionRef<bool()> ready) {
-    const Waiter* const rival = std::exchange(rival_, nullptr);
+    const std::uintptr_t rival = std::exchange(rival_, 0);
     Nanos time = now();
     const Nanos end = time + longest_giving_way;
-    while (condition_.starving_.load(relaxed) == rival && ready()) {
+    while (condition_.starving_thread() == rival && ready()) {
       if (time >= end) {
-        replace_starving(rival, nullptr);
+        condition_.replace_starving_thread(rival, 0);
         return;
       }
-      time = condition_.policy_.yield_or_pause(time);
+      time = condition_.policy().yield_or_pause(time);
     }
   }
 
   // Sleeps at most once, and says whether `ready` was true. It looks again however the sleep ended,
   // so a waiter that gives up never takes with it the one wake-up sent for an item.
   bool sleep(FunctionRef<bool()> ready, Nanos wake_at) {
-    SleepingThread thread(key_, is_starving_ ? 0 : start_);
-    auto wake_this_thread = [&] {
-      if (condition_.remove(thread)) thread.parker.unpark();
-    };
-    const OnStop<decltype(wake_this_thread)> on_stop(wait_.token(), wake_this_thread);
-    const bool goes_first = std::exchange(has_slept_, true) || is_starving_;
-    condition_.add(thread, goes_first ? WaitList::Place::by_age : WaitList::Place::last);
+    const bool is_old = std::exchange(has_slept_, true) || time_ - start_ > starvation_time;
     bool is_ready = false;
     {
-      struct Leave {
-        ~Leave() {
-          // A notifier that has taken the node still points to it.
-          if (!was_woken && !list.remove(thread)) thread.parker.park(never);
-        }
-        WaitList& list;
-        SleepingThread& thread;
-        bool was_woken = false;
-      } leave{condition_, thread};
-
+      Sleeper sleeper(subscriptions_, start_,
+                      is_old ? WaitList::Place::by_age : WaitList::Place::last);
+      auto interrupt = [&sleeper] { sleeper.interrupt(); };
+      const OnStop<decltype(interrupt)> on_stop(wait_.token(), interrupt);
       is_ready = ready();
-      // The callback takes the list's mutex, so either it finds the node or this sees the stop.
-      if (!is_ready && !stop_requested(wait_.token()))
-        leave.was_woken = thread.parker.park(wake_at);
+      if (!is_ready) sleeper.sleep_until(wake_at);
     }
     time_ = now();
     return is_ready || ready();
   }
 
-  Condition& condition_;
+  Subscription only_;
+  const std::span<Subscription> subscriptions_;
+  Condition& condition_;  // the first of them
   const Wait& wait_;
-  const std::uint64_t key_;
   Nanos start_ = 0;
   Nanos time_ = 0;  // the latest reading
   Nanos deadline_ = never;
-  const Waiter* rival_ = nullptr;  // the starving waiter that the last attempt gave way to
+  std::uintptr_t rival_ = 0;  // the starving thread that the last attempt gave way to
   bool has_begun_ = false;
   bool has_slept_ = false;
   bool is_competing_ = false;
-  bool is_starving_ = false;
 };
 
 }  // namespace penstock::detail

@@ -57,6 +57,8 @@ class WatchList {
     left_.wait(lock, [this] { return callers_ == nullptr; });
   }
 
+  std::exception_ptr error() const noexcept { return state_.error(); }
+  bool is_stopped() const noexcept { return state_.is_stopped(); }
   Status check() const { return state_.check(); }
   std::stop_token token() const noexcept { return source_.get_token(); }
 

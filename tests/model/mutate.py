@@ -19,6 +19,23 @@ LIBRARY = HERE.parents[1] / "include"
 # The checker stands in for these.
 REPLACED = {"system.hpp", "system_linux.hpp", "system_portable.hpp"}
 
+# The scenarios that run a header's code, where that is not all of them.
+SCENARIOS = {
+    "ticket_ring.hpp": "tickets/",
+    "awaiter.hpp": "async/",
+    "on_ready.hpp": "async/",
+    "selection.hpp": "select/",
+    "batch_pool.hpp": "data_queue/",
+    "connector_core.hpp": "connector/",
+    "item_table.hpp": "connector/",
+    "position_counter.hpp": "connector/on_demand/",
+    "position_slots.hpp": "connector/",
+    "sequencer.hpp": "connector/",
+}
+
+# The depth of the exhaustive search, and the number of random runs.
+EFFORTS = ((0, 20), (0, 300), (0, 3000), (1, 15000))
+
 WEAKER = {"acquire": ["relaxed"], "release": ["relaxed"], "acq_rel": ["acquire", "release"]}
 TARGET = re.compile(
     r"""
@@ -77,10 +94,11 @@ def write_library(folder):
     return mutants
 
 
-def catcher(program, number):
+def catcher(program, number, name, efforts):
     """The scenario that fails, looking harder and harder, or None."""
-    for depth, seeds in ((0, 20), (0, 300), (0, 3000), (1, 15000)):
-        command = [program, "--quiet", f"--mutant={number}", f"--depth={depth}"]
+    scenarios = SCENARIOS.get(name.split()[0], "/")
+    for depth, seeds in efforts:
+        command = [program, scenarios, "--quiet", f"--mutant={number}", f"--depth={depth}"]
         result = subprocess.run([*command, f"--seeds={seeds}"], capture_output=True, text=True)
         if result.returncode < 0:
             return "a crash"
@@ -93,7 +111,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("only", nargs="?", default="", help="a pattern for the mutants' names")
+    parser.add_argument("--quick", action="store_true", help="leave out the hardest search")
     arguments = parser.parse_args()
+    efforts = EFFORTS[:-1] if arguments.quick else EFFORTS
 
     mutants = write_library(arguments.build / "tests/model/mutated")
     target = "tests/model/model-mutants"
@@ -107,7 +127,9 @@ def main():
     caught = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for number, scenario in zip(
-            chosen, pool.map(lambda number: catcher(program, number), chosen), strict=True
+            chosen,
+            pool.map(lambda number: catcher(program, number, mutants[number], efforts), chosen),
+            strict=True,
         ):
             name = mutants[number]
             print(f"{name:<72}", scenario or f"SURVIVES. {reasons.get(name, '')}", flush=True)

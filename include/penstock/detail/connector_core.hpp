@@ -240,7 +240,10 @@ class ConnectorCore {
     });
   }
 
-  std::uint64_t progress() const noexcept { return sequencer_.progress(); }
+  /// Nothing is dealt while the consumers yield, so the first producer's pushes stand for all.
+  std::uint64_t progress() const noexcept {
+    return sequencer_.progress() + producers_[0].pushed.load(relaxed) * producers();
+  }
 
   Stats stats() const noexcept {
     std::uint64_t popped = 0;

@@ -181,7 +181,7 @@ class QueueCore {
   }
 
   bool is_closed() const noexcept { return closed_.load(acquire); }
-  std::uint64_t progress() const noexcept { return ring.in.count(); }
+  std::uint64_t progress() const noexcept { return ring.in.count() + ring.out.count(); }
   bool is_stopped() const noexcept { return stop_.is_stopped(); }
   Status check() const { return stop_.check(); }
 

@@ -110,19 +110,17 @@ else
 endif
 
 if ops_dep.found() and cuda_dep.found()
-  kernel = files('no_kernel.cpp')
+  kernel = static_library('penstock-no-kernel', 'no_kernel.cpp', include_directories: ops_include, dependencies: cuda_dep, build_by_default: false)
   if has_nvcc
     # As a source of a target, it would make nvcc the linker of all that use it.
-    kernel = custom_target(
+    object = custom_target(
       input: 'normalize_kernel.cu',
       output: 'normalize_kernel.o',
       depend_files: 'normalize_kernel.hpp',
       command: [meson.get_compiler('cuda').cmd_array(), '-std=c++20', '-arch=all-major', '-Xcompiler=-fPIC', '-c', '@INPUT@', '-o', '@OUTPUT@'],
     )
+    kernel = static_library('penstock-kernel', object, dependencies: cuda_dep)
   endif
-  ops_cuda_dep = declare_dependency(
-    link_with: static_library('penstock-ops-cuda', kernel, include_directories: ops_include, dependencies: cuda_dep),
-    dependencies: [ops_dep, penstock_cuda_dep],
-  )
+  ops_cuda_dep = declare_dependency(link_with: kernel, dependencies: [ops_dep, penstock_cuda_dep])
   meson.override_dependency('penstock-ops-cuda', ops_cuda_dep)
 endif

@@ -275,6 +275,29 @@ void numbered_out_of_order() {
            [&] { out.gets(0, {0, 1, 2, stream_end}); });
 }
 
+// A slot goes from its reader, through a skip, to another producer.
+void numbered_reuse_after_a_skip() {
+  Numbered out(2, 2);
+  expect_ok(out.push_at(0, 0));
+  expect_ok(out.push_at(1, 1));
+  out.gets(1, {1});
+  const auto skip = [&](std::size_t me, std::uint64_t position) {
+    expect_ok(out.claim_at(me, position)), expect_ok(out.skip(me));
+  };
+  together([&] { out.gets(0, {0}); }, [&] { skip(0, 2); },
+           [&] { skip(1, 3), expect_ok(out.push_at(1, 4)); });
+}
+
+// One producer finds the first slot vacant while there are permits left, and the other fills it.
+void permits_are_added_early() {
+  Numbered out(2, 1, 2);
+  expect_ok(out.push_next(0));
+  const auto push_twice = [&](std::size_t me) {
+    expect_ok(out.push_next(me)), expect_ok(out.push_next(me));
+  };
+  together([&] { out.gets(0, {0}); }, [&] { push_twice(0); }, [&] { push_twice(1); });
+}
+
 void numbered_twice() {
   Numbered out(2, 1);
   Status first{};
@@ -307,9 +330,11 @@ void numbered_with_a_gap() {
 
 const Add round_robin("connector/round_robin", Scenarios<Deal::round_robin>::all());
 const Add on_demand("connector/on_demand", Scenarios<Deal::on_demand>::all());
+const Add permits("connector/on_demand", {{"permits are added early", 3, permits_are_added_early}});
 const Add numbered("connector/claim_at", {
                                              {"order", 2, numbered_order},
                                              {"out of order", 3, numbered_out_of_order},
+                                             {"reuse after a skip", 3, numbered_reuse_after_a_skip},
                                              {"claimed twice", 2, numbered_twice},
                                              {"a gap", 3, numbered_with_a_gap},
                                          });

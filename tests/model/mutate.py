@@ -40,11 +40,11 @@ WEAKER = {"acquire": ["relaxed"], "release": ["relaxed"], "acq_rel": ["acquire",
 TARGET = re.compile(
     r"""
     (?P<comment>//.*)
-    | (?<=[(\ ])(?<!&&\ )(?<!>\()(?:detail::)?(?P<order>acquire|release|acq_rel)(?=\))
+    | (?<=[(\ ])(?<!&&\ )(?<!>\()(?<!const\()(?:detail::)?(?P<order>acquire|release|acq_rel)(?=\))
     | (?<=[ ])(?<!void\ )(?P<call>
         (?:[\w.>()-]*[.>])?
         (?:light_fence|heavy_fence|futex_wake|unpark|notify|wake|wake_\w+|deal_if_awaited|deal_now
-          |interrupt|interrupt_locks|announce)
+          |interrupt|announce)
         \((?:[^;{}]*?|[^;]*?\{[^{}]*\})\)
       )(?=;|\ :)
     | (?P<flag>wakes_\.\w+)(?=\ \|?=)

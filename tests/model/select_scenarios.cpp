@@ -85,6 +85,16 @@ void select_gives_up() {
   expect(got + two.what_is_left() == 2, "giving up loses nothing");
 }
 
+void select_sees_what_came_before_a_set() {
+  WaitPost post;
+  int value = 0;
+  together([&] { expect_ok(select(on_set(post, [&] { expect(value == 1, "it is visible"); }))); },
+           [&] {
+             value = 1;
+             post.set();
+           });
+}
+
 void pop_any_races_the_list() {
   QueueList<int> list(1, 1);
   const unsigned ending = choose(3);
@@ -198,6 +208,29 @@ void await_beside_a_thread() {
            [&] { expect_ok(queue.push(1)), expect_ok(queue.push(2)); });
 }
 
+// The await has subscribed, and may get the item's wake-up as its call completes.
+void await_completes_as_it_is_woken() {
+  Queue<int> queue(1);
+  Awaiting awaiting;
+  int calls = 0;
+  const auto call = [&](const Wait& wait) {
+    if (++calls == 1) return queue.pop(wait);
+    expect_ok(queue.push(1));
+    return Result<int>(std::in_place, 0);
+  };
+  together(
+      [&] { (void)awaiting.run([&](auto post) { return async_call(call, std::move(post)); }); },
+      [&] { expect_ok(queue.pop().status()); });
+}
+
+void await_is_destroyed_with_its_job() {
+  Queue<int> queue(1);
+  const auto body = [&]() -> test::Task { (void)co_await async_pop(queue, [](auto /*job*/) {}); };
+  std::optional<test::Task> task(body());
+  together([&] { expect_ok(queue.push(1)), task.reset(); },
+           [&] { expect_ok(queue.pop().status()); });
+}
+
 void overwrite_races_pop() {
   Queue<int> queue(1);
   int got = 0;
@@ -216,16 +249,20 @@ const Add selects(
         {"cancel and fail", 2, select_races_stop},
         {"timeouts and tokens", 2, select_gives_up},
         {.name = "pop_any", .threads = 2, .body = pop_any_races_the_list, .is_large = true},
+        {"visibility", 2, select_sees_what_came_before_a_set},
         {"pop_any without queues", 2, pop_any_without_queues},
         {"two pop_anys", 3, two_pop_anys},
     });
-const Add awaits("async", {
-                              {"OnReady races a push", 2, on_ready_races_push},
-                              {"OnReady is destroyed", 2, on_ready_is_destroyed},
-                              {"an await races a push", 2, await_races_push},
-                              {"an await races a stop", 3, await_races_stop},
-                              {"an await beside a thread", 3, await_beside_a_thread},
-                          });
+const Add awaits("async",
+                 {
+                     {"OnReady races a push", 2, on_ready_races_push},
+                     {"OnReady is destroyed", 2, on_ready_is_destroyed},
+                     {"an await races a push", 2, await_races_push},
+                     {"an await races a stop", 3, await_races_stop},
+                     {"an await completes as it is woken", 2, await_completes_as_it_is_woken},
+                     {"an await is destroyed with its job", 2, await_is_destroyed_with_its_job},
+                     {"an await beside a thread", 3, await_beside_a_thread},
+                 });
 const Add overwrites("queue", {{"push_overwrite races a pop", 2, overwrite_races_pop}});
 
 }  // namespace

@@ -86,7 +86,7 @@ class Suspension {
   }
 
   // True if no signal has come. The next then posts a job, so this thread must leave the awaiter.
-  bool arm() noexcept { return state_.fetch_or(armed, acq_rel) == 0; }
+  bool arm() noexcept { return state_.fetch_or(armed, release) == 0; }
 
   // True once the coroutine may go on. Otherwise a job will call it again.
   bool advance() noexcept {

@@ -13,7 +13,8 @@
 namespace penstock::detail {
 
 // What may end a wait for a lock's holder. That wait then returns timeout or cancelled by `wait`,
-// or closed once `is_pointless` was true. Whoever makes that true calls the lock's interrupt().
+// or closed once `is_pointless` was true. A sleeping waiter sees that as the lock is next released,
+// or at its interrupt().
 struct LockLimit {
   const Wait& wait;
   FunctionRef<bool()> is_pointless;

@@ -70,7 +70,7 @@ class PositionCounter {
   static constexpr std::uint64_t one_permit = std::uint64_t{1} << 32;
   static constexpr std::uint64_t most_in_a_scan = 1024;
   static constexpr std::int32_t most_permits = 1 << 16;
-  static constexpr std::int32_t scan_interval = tuned(32, 2);
+  static constexpr std::int32_t scan_interval = tuned(32, 4);
 
   // The word has `left` in its high half, and the low half of `limit` in its own.
   static std::uint64_t encode(Permits permits) noexcept {

@@ -73,6 +73,7 @@ class QueueCore {
     if (used != 0) {
       tickets_.finish(side_of(end), cell);
     } else {
+      tickets_.end_session();
       tickets_.withdraw(side_of(end));
     }
     announce(end, used);
@@ -130,7 +131,8 @@ class QueueCore {
     const bool is_first = stop_.stop(std::move(error));
     ring.in.ready.notify(WaitList::all);
     ring.out.ready.notify(WaitList::all);
-    interrupt_locks();
+    ring.in.lock.interrupt();
+    ring.out.lock.interrupt();
     tickets_.holder_left().notify(1);
     if (!is_first || item_.destroy == nullptr) return;
     // This waits for the calls that are using an item. No later call uses one, or moves them.
@@ -335,23 +337,20 @@ class QueueCore {
 
   // Begins the session that `seen` requests, or completes the one that it has. Never ok.
   [[gnu::noinline]] Status switch_mode(Mode seen, LockLimit limit) noexcept {
-    {
-      const GuestGuard pushes(ring.in.lock, limit);
-      if (pushes.status() != Status::ok) return pushes.status();
-      if (limit.is_pointless()) return start_again;
-      const GuestGuard pops(ring.out.lock, limit);
-      if (pops.status() != Status::ok) return pops.status();
-      if (seen.has_session()) {
-        tickets_.end_session();
-        const auto is_drained = [this] { return tickets_.is_drained(); };
-        const Status status = await_leaving(tickets_.holder_left(), is_drained, limit);
-        if (status != Status::ok) return status;
-        move_to_slots();
-      } else {
-        move_to_cells();
-      }
+    const GuestGuard pushes(ring.in.lock, limit);
+    if (pushes.status() != Status::ok) return pushes.status();
+    if (limit.is_pointless()) return start_again;
+    const GuestGuard pops(ring.out.lock, limit);
+    if (pops.status() != Status::ok) return pops.status();
+    if (!seen.has_session()) {
+      move_to_cells();
+      return start_again;
     }
-    interrupt_locks();
+    tickets_.end_session();
+    const auto is_drained = [this] { return tickets_.is_drained(); };
+    const Status status = await_leaving(tickets_.holder_left(), is_drained, limit);
+    if (status != Status::ok) return status;
+    move_to_slots();
     return start_again;
   }
 
@@ -430,11 +429,6 @@ class QueueCore {
       const std::uint64_t before = std::exchange(popped, read_popped());
       if (before == popped || tries == 4) return lead(pushed, popped);
     }
-  }
-
-  void interrupt_locks() noexcept {
-    ring.in.lock.interrupt();
-    ring.out.lock.interrupt();
   }
 
   alignas(cache_line) YieldStats yields_;

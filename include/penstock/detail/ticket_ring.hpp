@@ -137,9 +137,8 @@ class TicketRing {
     holder_left_.notify(1);
   }
 
-  /// Leaves the cell as it is.
+  /// After end_session(). It leaves the cell as it is.
   void withdraw(Side side) noexcept {
-    if (mode().phase() != Mode::tickets_ending) end_session();
     // Pairs with the acquire in is_drained(): this thread is done with the cell and the session.
     counter(side).withdrawn.fetch_add(1, release);
     holder_left_.notify(1);
@@ -148,12 +147,12 @@ class TicketRing {
   /// For a ticket's holder, or with both ends locked: either keeps the session from changing.
   void end_session() noexcept {
     for (Counter& counter : counters_) {
-      // Pairs with the release in take(), and passes it on through `mode_`: a consumer that
-      // withdraws sees every push that finished before any ticket was taken.
+      // Pairs with the release in take(): a consumer that withdraws sees every push that finished
+      // before any ticket was taken.
       const std::uint64_t next = counter.next.fetch_or(ended, acquire);
       if (!(next & ended)) counter.issued_until.store(next, relaxed);
     }
-    mode_.fetch_or(Mode::tickets_ending, release);
+    mode_.fetch_or(Mode::tickets_ending, relaxed);
   }
 
   // Switching modes, with both ends locked.
@@ -308,8 +307,8 @@ class TicketRing {
       if (polls % polls_for_each_clock_reading == 0) {
         const Nanos time = now();
         start = std::min(start, time);
-        if (time - start >= longest_spin) end_session();
-        is_over = mode().phase() == Mode::tickets_ending;
+        is_over = time - start >= longest_spin || mode().phase() == Mode::tickets_ending;
+        if (is_over) end_session();
       }
       has_turn = is_ready(cell, side, ticket);
     }

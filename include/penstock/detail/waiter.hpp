@@ -52,8 +52,10 @@ class Sleeper {
       ++taken;
     }
     if (taken != 0 && !was_woken_) first_arrived_.park(never);
-    // Pairs with the release in arrive(): the other notifiers are done with this.
-    if (taken > 1 && arrivals_.fetch_add(-taken - 1, acquire) != taken) last_arrived_.park(never);
+    if (taken <= 1) return;
+    if (arrivals_.fetch_add(-taken - 1, relaxed) != taken) last_arrived_.park(never);
+    // Pairs with the release in arrive(): every notifier is done with this.
+    (void)arrivals_.load(acquire);
   }
 
   void sleep_until(Nanos time) noexcept { was_woken_ = first_arrived_.park(time); }
@@ -70,8 +72,7 @@ class Sleeper {
   }
 
   void arrive() noexcept {
-    // The acquire passes the other notifiers' releases on through last_arrived_.
-    const int before = arrivals_.fetch_add(1, acq_rel);
+    const int before = arrivals_.fetch_add(1, release);
     if (before == 0) first_arrived_.unpark();
     if (before == -2) last_arrived_.unpark();
   }

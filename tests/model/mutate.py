@@ -44,7 +44,7 @@ TARGET = re.compile(
     | (?<=[ ])(?<!void\ )(?P<call>
         (?:[\w.>()-]*[.>])?
         (?:light_fence|heavy_fence|futex_wake|unpark|notify|wake|wake_\w+|deal_if_awaited|deal_now
-          |interrupt|announce)
+          |interrupt|interrupt_locks|announce)
         \((?:[^;{}]*?|[^;]*?\{[^{}]*\})\)
       )(?=;|\ :)
     | (?P<flag>wakes_\.\w+)(?=\ \|?=)

@@ -131,8 +131,7 @@ class QueueCore {
     const bool is_first = stop_.stop(std::move(error));
     ring.in.ready.notify(WaitList::all);
     ring.out.ready.notify(WaitList::all);
-    ring.in.lock.interrupt();
-    ring.out.lock.interrupt();
+    interrupt_locks();
     tickets_.holder_left().notify(1);
     if (!is_first || item_.destroy == nullptr) return;
     // This waits for the calls that are using an item. No later call uses one, or moves them.
@@ -344,6 +343,7 @@ class QueueCore {
     if (pops.status() != Status::ok) return pops.status();
     if (!seen.has_session()) {
       move_to_cells();
+      interrupt_locks();  // woken one by one, the locks' sleepers would miss most of a trial
       return start_again;
     }
     tickets_.end_session();
@@ -429,6 +429,11 @@ class QueueCore {
       const std::uint64_t before = std::exchange(popped, read_popped());
       if (before == popped || tries == 4) return lead(pushed, popped);
     }
+  }
+
+  void interrupt_locks() noexcept {
+    ring.in.lock.interrupt();
+    ring.out.lock.interrupt();
   }
 
   alignas(cache_line) YieldStats yields_;

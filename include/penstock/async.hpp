@@ -10,10 +10,10 @@
 //             ahead. It gets what the blocking call would return or throw.
 // Stopping    An await that its token ends returns cancelled, and has taken or given nothing.
 // Sharing     An await counts as a call in flight. It may share a primitive with threads and
-// selects. Lifetime    An await refers to its primitive and its item. A suspended coroutine may be
-// destroyed
-//             while no other thread calls the primitive or stops the token, unless its job is to
-//             run.
+//             selects.
+// Lifetime    An await refers to its primitive and its item. A suspended coroutine may be destroyed
+//             while no other thread calls the primitive or stops the token, unless its job is still
+//             to run.
 #pragma once
 
 #include "detail/language.hpp"  // first

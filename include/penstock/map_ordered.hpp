@@ -3,11 +3,9 @@
 // Workers     One for each of `out`'s producers, spawned in the group. Each gets a copy of the
 //             function, or if it cannot be copied they share it.
 // Order       Results leave `out` in the order that items left `in`. An empty std::optional drops
-// its
-//             item. `out` is closed after `in`.
+//             its item. `out` is closed after `in`.
 // Memory      A worker waits for room in `out` before it calls the function. While calls are quick
-// it
-//             takes several items at a time, never more than its share of `out`'s capacity.
+//             it takes several items at a time, never more than its share of `out`'s capacity.
 // Stopping    If the function throws, or `in` or the group fails, all three fail. A cancel of `in`
 //             or the group cancels `in` and `out`. A stop of `out` reaches `in` with its next item.
 //             `in` and `out` must outlive the workers.
@@ -74,7 +72,7 @@ class OrderedMap {
 
   void stop(const std::exception_ptr& error) noexcept {
     Access::core(in_).stop(error);
-    Access::stop(out_, error);
+    if (!out_.is_closed()) Access::stop(out_, error);  // closed by the user, it keeps its items
   }
 
   // Closed if `in` is, and otherwise cancelled.
@@ -87,9 +85,10 @@ class OrderedMap {
       const Result<std::uint64_t> first = take(items, most);
       if (!first) return first.status();
       const Nanos start = now();
-      for (std::uint64_t position = *first; A& item : items) {
+      for (std::uint64_t position = *first; auto&& item : items) {
         if (out_.claim_at(me, position++) != Status::ok) return Status::cancelled;
-        if (put(me, std::invoke(function, std::move(item))) != Status::ok) return Status::cancelled;
+        if (put(me, std::invoke(function, static_cast<A&&>(item))) != Status::ok)
+          return Status::cancelled;
       }
       const Nanos each = (now() - start) / static_cast<Nanos>(items.size()) + 1;
       const auto fitting = static_cast<std::size_t>(batch_time / each);

@@ -1,5 +1,4 @@
-// All of Penstock but the coroutines' calls and the CUDA backend. Each header opens with its
-// contract.
+// All of Penstock but async.hpp and the CUDA backend. Each header opens with its contract.
 #pragma once
 
 #include "backend.hpp"

@@ -7,9 +7,8 @@
 // Order       Linearizable across all producers. What came before a push is visible after the pop
 //             of its item. try_push says full, and try_pop empty, only if that was true.
 // Capacity    Exact. Nothing is allocated after construction.
-// Fairness    Others give way to a waiter that has lost races for a millisecond, for at most as
-// long. Waiting     A limit also covers time behind another thread's slow call, once that has
-// lasted 10 ms.
+// Fairness    Others give way, for up to a millisecond, to a waiter that has lost races that long.
+// Slow calls  A Wait also ends the time behind another thread's slow call, but not within 10 ms.
 //             A try_ call waits for such a call.
 // close()     Pushes return closed. Pops deliver every accepted item, then return closed.
 // cancel()    Pushes and pops return cancelled. It destroys the items inside, under no lock.

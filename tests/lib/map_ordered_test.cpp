@@ -76,6 +76,20 @@ TEST_CASE("a stop on any side of map_ordered reaches the others, and never looks
   SECTION("the output is cancelled") { out.cancel(), (void)in.push(1), is_cancelled(); }
 }
 
+TEST_CASE("closing map_ordered's output keeps its results, and releases the input") {
+  Queue<bool> in(4);
+  Connector<bool> out(2, 1, 1, Deal::on_demand);
+  TaskGroup group;
+  map_ordered(group, in, out, std::logical_not());
+  REQUIRE(in.push(false) == Status::ok);
+  await([&] { return out.size() == 1; });
+  out.close();
+  REQUIRE(in.push(true) == Status::ok);
+  group.join();
+  CHECK(in.push(true) == Status::cancelled);
+  CHECK(out.pop(0).value());
+}
+
 TEST_CASE("map_ordered refuses a round-robin Connector") {
   Queue<int> in(1);
   Connector<int> out(1, 1, 1);

@@ -226,7 +226,7 @@ class Queue {
       fill(entry.cell, [&](T* slot) { std::construct_at(slot, std::forward<Args>(args)...); });
       return Status::ok;
     }
-    EndGuard guard{core_, push_end()};
+    EndGuard<decltype(core_.ring.in)> guard{core_, push_end()};
     std::construct_at(next_slot(push_end()), std::forward<Args>(args)...);
     guard.advance(1);
     return Status::ok;
@@ -238,7 +238,7 @@ class Queue {
     if (entry.status != Status::ok) return entry.status;
     if (has_cells && entry.cell != nullptr) [[unlikely]]
       return take_from(entry.cell);
-    EndGuard guard{core_, pop_end()};
+    EndGuard<decltype(core_.ring.out)> guard{core_, pop_end()};
     T* const item = next_slot(pop_end());
     return Result<T>(detail::MoveThen{}, *item, [&] {
       std::destroy_at(item);

@@ -1,5 +1,6 @@
 // Every primitive, compiled as CUDA C++23. It exits with 0 if an item gets through them.
 #include <format>
+#include <penstock/async.hpp>
 #include <penstock/cuda_backend.hpp>
 #include <penstock/penstock.hpp>
 
@@ -15,7 +16,8 @@ int main() {
   group.watch(queues, connector, batches, done);
   group.spawn("producer", [&] {
     (void)queues[0].push(42);
-    (void)queues[0].pop().and_then([&](int item) { return connector.push(0, item); });
+    (void)select(on_pop(queues[0], [&](int item) { return queues[0].push_overwrite(item); }));
+    (void)queues.pop_any().and_then([&](auto popped) { return connector.push(0, popped.second); });
     (void)batches.reserve({4})->commit(connector.pop(0).value());
     done.set();
   });

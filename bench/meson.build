@@ -94,6 +94,7 @@ executable(
   'lib/waiting_bench.cpp',
   'main.cpp',
   ops_dep.found() ? files('ops/feed_bench.cpp', 'ops/stub_bench.cpp') : [],
+  override_options: get_option('optimization') == '0' ? unity : {}, # in one file, each would change the others' inlining
   cpp_args: flags + (ops_dep.found() ? ['-DHAVE_OPS'] : []),
   dependencies: [contest_dep] + peers + (ops_dep.found() ? [ops_dep] : []),
   build_by_default: false,

@@ -20,7 +20,7 @@
 namespace penstock::bench {
 namespace {
 
-constexpr std::size_t capacity = 1'000;
+constexpr std::size_t room = 1'000;
 
 void check_sum(std::uint64_t sum, std::size_t items) {
   check(sum == items * (items + 1) / 2, "the sum of the items");
@@ -41,7 +41,7 @@ struct Detached {
 
 // Each side is a coroutine on a thread and an io_context of its own.
 double by_awaits(std::size_t items) {
-  Queue<std::uint64_t> queue(capacity);
+  Queue<std::uint64_t> queue(room);
   std::array<asio::io_context, 2> contexts;
   return race(2, [&](std::size_t me) {
     asio::io_context& io = contexts[me];
@@ -67,7 +67,7 @@ double by_awaits(std::size_t items) {
 double by_channel(std::size_t items) {
   std::array<asio::io_context, 2> contexts;
   asio::experimental::concurrent_channel<void(boost::system::error_code, std::uint64_t)> channel(
-      contexts[1], capacity);
+      contexts[1], room);
   return race(2, [&](std::size_t me) {
     const auto side = [&]() -> asio::awaitable<void> {
       const boost::system::error_code none;
@@ -89,7 +89,7 @@ enum class Ring { when_awaited, for_each_item };
 
 template <Ring ring>
 double by_epoll(std::size_t items) {
-  Queue<std::uint64_t> queue(capacity);
+  Queue<std::uint64_t> queue(room);
   const int poller = epoll_create1(0);
   const int bell = eventfd(0, EFD_NONBLOCK);
   epoll_event event{.events = EPOLLIN, .data = {}};

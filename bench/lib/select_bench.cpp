@@ -11,7 +11,7 @@
 namespace penstock::bench {
 namespace {
 
-void check_sum(std::uint64_t sum, std::size_t items) {
+void check_both_sums(std::uint64_t sum, std::size_t items) {
   check(sum == items / 2 * (items / 2 + 1), "the sum of the items");
 }
 
@@ -30,7 +30,7 @@ double by_select(std::size_t items) {
       (void)(is_fair ? select_fair(on_pop(queues[0], add), on_pop(queues[1], add))
                      : select(on_pop(queues[0], add), on_pop(queues[1], add)));
     }
-    check_sum(sum, items);
+    check_both_sums(sum, items);
   });
 }
 
@@ -44,7 +44,7 @@ double by_go(std::size_t items) {
   double seconds = 0;
   std::uint64_t sum = 0;
   std::istringstream(line.data()) >> seconds >> sum;
-  check_sum(sum, items);
+  check_both_sums(sum, items);
   return seconds;
 }
 

@@ -9,8 +9,6 @@
 namespace penstock::bench {
 namespace {
 
-constexpr std::size_t capacity = 1'000;
-
 // Each thread works, pushes, works and pops, as a pool does whose tasks make more tasks.
 struct Pool {
   template <class Q>
@@ -20,7 +18,7 @@ struct Pool {
 
   template <class Q>
   double run(std::size_t items) const {
-    const auto queue = std::make_unique<Q>(capacity);
+    const auto queue = std::make_unique<Q>(1'000UZ);
     std::latch finished(1);
     std::vector<std::jthread> earlier;
     while (earlier.size() < earlier_threads) {

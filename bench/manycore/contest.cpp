@@ -68,7 +68,7 @@ template <class Q>
 
 Figures figures_of(std::span<const Count> side) {
   const double sum = std::ranges::fold_left(
-      side, 0.0, [](double so_far, Count one) { return so_far + one.value; });
+      side, 0.0, [](double so_far, const Count& one) { return so_far + one.value; });
   const double least = std::ranges::min(side, {}, &Count::value).value;
   return {1e3 * sum / (end - warm_up), least * static_cast<double>(side.size()) / sum};
 }

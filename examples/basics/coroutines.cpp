@@ -18,7 +18,7 @@ struct Detached {
   };
 };
 
-static Detached add_up(asio::io_context& io, penstock::Queue<int>& queue, int& sum) {
+Detached add_up(asio::io_context& io, penstock::Queue<int>& queue, int& sum) {
   const auto keep_running =
       asio::require(io.get_executor(), asio::execution::outstanding_work.tracked);
   const auto post = [&io](auto job) { asio::post(io, job); };

@@ -7,7 +7,7 @@
 #include <print>
 #include <system_error>
 
-static int checked(int result) {
+int checked(int result) {
   if (result < 0 && errno != EINTR) throw std::system_error(errno, std::generic_category());
   return result;
 }

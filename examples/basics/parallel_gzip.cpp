@@ -9,7 +9,7 @@
 
 using Block = std::vector<Bytef>;
 
-static Block compressed(Block block) {
+Block compressed(Block block) {
   z_stream zip{};
   if (deflateInit2(&zip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, 8, 0) != Z_OK)
     throw std::bad_alloc();
@@ -24,7 +24,7 @@ static Block compressed(Block block) {
   return member;
 }
 
-static void require(bool worked, const char* what) {
+void require(bool worked, const char* what) {
   if (!worked) throw std::system_error(errno, std::generic_category(), what);
 }
 

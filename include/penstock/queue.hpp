@@ -286,8 +286,8 @@ class Queue {
     const auto construct = [&](void* slot) {
       std::construct_at(static_cast<T*>(slot), std::forward<Item>(item));
     };
-    // A push that is refused leaves the item as it was.
     for (;;) {
+      // NOLINTNEXTLINE(bugprone-use-after-move): a push that is refused leaves the item as it was
       const Status status = put(Blocking::no, {}, std::forward<Item>(item));
       if (status != Status::full) return status;
       if (core_.overwrite_if_full(construct)) return Status::ok;

@@ -3,7 +3,7 @@
 
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::checker_scenarios {
 namespace {
 
 using detail::acquire;
@@ -100,4 +100,4 @@ const Add added("checker",
                 });
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::checker_scenarios

@@ -5,7 +5,7 @@
 
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::connector_scenarios {
 namespace {
 
 constexpr int epoch_end = -1;
@@ -340,4 +340,4 @@ const Add numbered("connector/claim_at", {
                                          });
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::connector_scenarios

@@ -4,7 +4,7 @@
 
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::data_queue_scenarios {
 namespace {
 
 struct Rig : DataQueue<int> {
@@ -119,4 +119,4 @@ const Add added("data_queue", {
                               });
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::data_queue_scenarios

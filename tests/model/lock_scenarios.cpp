@@ -4,7 +4,7 @@
 
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::lock_scenarios {
 namespace {
 
 struct Limit {
@@ -60,4 +60,4 @@ const Add added("lock", {
                         });
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::lock_scenarios

@@ -38,7 +38,7 @@ model_kind = {
   ),
   'link_whole': model_driver,
   'link_with': checker,
-  'override_options': ['optimization=1'],
+  'override_options': unity + {'optimization': '1'},
   'pie': false, # so that a trace's addresses suit addr2line
   'link_args': '-no-pie',
 }

@@ -7,7 +7,7 @@
 #include "../support/access.hpp"
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::queue_scenarios {
 namespace {
 
 // In a contended scenario, the queue has a session of tickets, or its first call begins one.
@@ -428,4 +428,4 @@ const Add mpsc("queue/mpsc", Scenarios<Sharing::mpsc>::all());
 const Add spmc("queue/spmc", Scenarios<Sharing::spmc>::all());
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::queue_scenarios

@@ -8,7 +8,7 @@
 #include "../support/coroutines.hpp"
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::select_scenarios {
 namespace {
 
 // Items are powers of two, so that a sum says which were seen.
@@ -266,4 +266,4 @@ const Add awaits("async",
 const Add overwrites("queue", {{"push_overwrite races a pop", 2, overwrite_races_pop}});
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::select_scenarios

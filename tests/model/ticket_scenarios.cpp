@@ -6,7 +6,7 @@
 #include "../support/access.hpp"
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::ticket_scenarios {
 namespace {
 
 using detail::TestAccess;
@@ -160,4 +160,4 @@ const Add held_up("queue", {
                            });
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::ticket_scenarios

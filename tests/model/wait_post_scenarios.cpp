@@ -4,7 +4,7 @@
 
 #include "scenario.hpp"
 
-namespace penstock::model {
+namespace penstock::model::wait_post_scenarios {
 namespace {
 
 void visibility() {
@@ -74,4 +74,4 @@ const Add added("wait_post", {
                              });
 
 }  // namespace
-}  // namespace penstock::model
+}  // namespace penstock::model::wait_post_scenarios

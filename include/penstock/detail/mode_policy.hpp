@@ -14,7 +14,7 @@
 
 namespace penstock::detail {
 
-enum class Side { pushes, pops };
+enum class Side : std::size_t { pushes, pops };
 
 struct Totals {
   std::uint64_t of(Side side) const noexcept { return side == Side::pushes ? pushed : popped; }

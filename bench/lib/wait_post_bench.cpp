@@ -60,7 +60,7 @@ struct FollySemaphore {
 #endif
 
 // From set() until a sleeper on another core runs.
-const auto wake_up = []<class Event>() -> Measure {
+const auto time_to_wake = []<class Event>() -> Measure {
   return [] {
     std::vector<Event> events(200);
     std::vector<double> delays(events.size());

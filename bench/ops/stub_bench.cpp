@@ -8,7 +8,7 @@
 namespace penstock::bench {
 namespace {
 
-struct Ours {
+struct OurStub {
   struct Reader {
     std::size_t read() const {
       return stub->description().shape.sizes().size() + stub->value().tensor().shape().rank();
@@ -82,7 +82,7 @@ void add_stub_contests() {
     add({"stub/alive_" + std::to_string(alive) + "/threads_" + std::to_string(threads),
          millions_a_second,
          2,
-         lives<Ours>(alive, threads),
+         lives<OurStub>(alive, threads),
          {{"promise", lives<Futures>(alive, threads)}}});
   }
 }

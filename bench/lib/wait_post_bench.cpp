@@ -111,7 +111,7 @@ void add_among_events(const char* name, Unit unit, Job job) {
 }  // namespace
 
 void add_wait_post_contests() {
-  add_among_events("wait_post/wake_up", microseconds, wake_up);
+  add_among_events("wait_post/wake_up", microseconds, time_to_wake);
   add_among_events("wait_post/already_set", nanoseconds, already_set);
 }
 

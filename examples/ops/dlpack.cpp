@@ -55,6 +55,17 @@ struct Loan {
   Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): filled in above
 };
 
+// A tensor with bytes of its own, where this one is.
+std::optional<Value> own_copy(const Value& value, std::optional<DeviceMemory::Stream> stream) {
+  if (value.device() == nullptr) return host_copy(value);
+  return value.device()
+      ->copy(value.tensor().bytes(), stream)
+      .transform([&](const DeviceMemory::Copy& copy) {
+        return Value(std::make_shared<const Tensor>(value.tensor().spec(), copy.bytes, copy.memory),
+                     copy.memory);
+      });
+}
+
 }  // namespace
 
 DLDevice dlpack_device(const Value& value) noexcept {
@@ -67,16 +78,6 @@ Value host_copy(const Value& value) {
   Tensor copy(value.tensor().spec());
   value.device()->read(value.tensor().bytes(), copy.mutable_bytes().data());
   return copy;
-}
-
-std::optional<Value> own_copy(const Value& value, std::optional<DeviceMemory::Stream> stream) {
-  if (value.device() == nullptr) return host_copy(value);
-  return value.device()
-      ->copy(value.tensor().bytes(), stream)
-      .transform([&](const DeviceMemory::Copy& copy) {
-        return Value(std::make_shared<const Tensor>(value.tensor().spec(), copy.bytes, copy.memory),
-                     copy.memory);
-      });
 }
 
 template <class Managed>

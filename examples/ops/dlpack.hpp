@@ -37,8 +37,4 @@ Managed* lend(const Value& value, const DlpackRequest& request = {});
 /// A tensor with bytes of its own, on the host.
 Value host_copy(const Value& value);
 
-/// A tensor with bytes of its own, where this one is, as DeviceMemory::copy makes it.
-std::optional<Value> own_copy(const Value& value,
-                              std::optional<DeviceMemory::Stream> stream = std::nullopt);
-
 }  // namespace penstock::ops

@@ -18,7 +18,11 @@ class Gpu {
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu() {
-    recycler_->retire([pools = std::move(pools_)](cudaStream_t) mutable { pools.clear(); });
+    recycler_->retire(
+        [pools = std::move(pools_), labels = std::move(labels_)](cudaStream_t) mutable {
+          pools.clear();
+          labels.reset();
+        });
     recycler_->close();
   }
 
@@ -38,9 +42,29 @@ class Gpu {
     pools_.push_back(std::move(pool));
   }
 
+  /// In a slot of its own, since CUDA's stream-ordered pool reserves far more than labels need.
+  ops::Value copy_of(const ops::Tensor& labels) {
+    const std::lock_guard lock(mutex_);
+    const auto scope = recycler_->backend().scope();
+    cudaStream_t stream = recycler_->stream();
+    const std::span<const std::byte> bytes = labels.bytes();
+    auto slot = labels_->reserve_on(stream, {bytes.size()}).value();
+    ops::check_cuda(cudaMemcpyAsync(slot.device(0).data(), bytes.data(), bytes.size(),
+                                    cudaMemcpyDeviceToDevice, stream),
+                    "cudaMemcpyAsync");
+    (void)slot.commit({});  // a stop is thrown by the pop
+    const auto owner = share_until_fork<ops::CudaBatch>(labels_->pop(stream).value(), recycler_);
+    return {
+        std::make_shared<const ops::Tensor>(labels.spec(), owner->batch().device(0).data(), owner),
+        owner};
+  }
+
  private:
+  using Labels = ops::Channel<CudaBackend>;
+
   const std::shared_ptr<ops::CudaRecycler> recycler_;
   std::mutex mutex_;
+  std::unique_ptr<Labels> labels_ = std::make_unique<Labels>(1, recycler_->backend());
   std::vector<std::shared_ptr<Pool>> pools_;  // that no loop is using
 };
 
@@ -63,6 +87,7 @@ class GpuRun final : public Run {
     if (!popped) return popped.status();
     const auto owner = share_until_fork<ops::CudaBatch>(*std::move(popped), recycler);
     view(owner->batch(), owner, owner, batch);
+    batch.columns[1] = gpu_->copy_of(batch.columns[1].tensor());
     return Status::ok;
   }
 

@@ -12,6 +12,7 @@ class HostRun final : public Run {
     if (!popped) return popped.status();
     const auto owner = share_until_fork<ops::Channel<>::Batch>(*std::move(popped));
     view(*owner, owner, nullptr, batch);
+    batch.columns[1] = batch.columns[1].tensor().clone();
     return Status::ok;
   }
 

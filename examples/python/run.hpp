@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "ops/data_queue_op.hpp"
-#include "ops/dlpack.hpp"
 #include "ops/stub/result.hpp"
 #include "python/process.hpp"
 
@@ -22,7 +21,8 @@ class Run {
 
   virtual ~Run() = default;
 
-  /// Fills `batch` if it returns ok.
+  /// Fills `batch` if it returns ok. Its labels have memory of their own, since loops keep an
+  /// epoch's labels, which must not keep its images too.
   virtual Status pop(Batch& batch, const Wait& wait) = 0;
 
  protected:
@@ -37,8 +37,6 @@ class Run {
                                                               popped.device(i).data(), owner),
                           device};
     }
-    // Loops keep an epoch's labels, which must not keep its images too.
-    batch.columns[1] = ops::own_copy(batch.columns[1]).value_or(batch.columns[1]);
   }
 };
 

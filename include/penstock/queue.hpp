@@ -260,7 +260,8 @@ class Queue {
     return guard.used;
   }
 
-  [[gnu::always_inline]] Result<T> take_from(Cell* cell) {
+  // Out of line, so that pop() stays small enough to be inlined.
+  [[gnu::noinline]] Result<T> take_from(Cell* cell) {
     T* const item = detail::TicketRing::item_in<T>(cell);
     return Result<T>(detail::MoveThen{}, *item, [&] {
       std::destroy_at(item);

@@ -19,6 +19,11 @@
 
 namespace penstock::detail {
 
+struct Contention {
+  std::uint64_t hand_offs = 0;   ///< the lock passed from one thread to another
+  std::uint64_t collisions = 0;  ///< a thread found it held, so both had a core
+};
+
 class BiasedLock {
  public:
   explicit BiasedLock(YieldStats& yields) noexcept
@@ -57,8 +62,11 @@ class BiasedLock {
 
   /// For after a failed try_lock_as_owner().
   Status lock(LockLimit limit) noexcept {
+    const bool collides = fallback_.is_held();
     const Status status = lock_as_guest(limit);
-    if (status == Status::ok) count_acquisition();
+    if (status != Status::ok) return status;
+    if (collides) ++contention_.collisions;
+    count_acquisition();
     return status;
   }
 
@@ -90,8 +98,8 @@ class BiasedLock {
     owner_left_.notify(1);
   }
 
-  /// For the holder: how often the lock has passed from one thread to another.
-  std::uint64_t hand_offs() const noexcept { return hand_offs_; }
+  /// For the holder.
+  const Contention& contention() const noexcept { return contention_; }
 
  private:
   // A thread keeps its flag for good: one that has lost the bias may yet set it, not knowing.
@@ -114,7 +122,7 @@ class BiasedLock {
   [[gnu::always_inline]] void count_acquisition() noexcept {
     if (last_thread_ != this_thread()) {
       last_thread_ = this_thread();
-      ++hand_offs_;
+      ++contention_.hand_offs;
       locks_until_bias_ = std::max(locks_until_bias_, locks_in_a_row);
     } else if (may_bias_ && --locks_until_bias_ <= 0) {
       grant_bias();
@@ -172,7 +180,7 @@ class BiasedLock {
 
   // Written under `fallback_`.
   std::uintptr_t last_thread_ = 0;
-  std::uint64_t hand_offs_ = 0;
+  Contention contention_;
   Nanos locks_until_bias_ = tuned<Nanos>(1024, 0);
   std::size_t flag_count_ = 0;
   const bool may_bias_;

@@ -2,14 +2,15 @@
 //
 // Locks are quicker while one thread at a time makes a run of calls, and with more threads than
 // cores. Tickets are quicker while threads with a core each take turns. Nothing here knows the
-// machine: if an end's lock keeps changing hands, tickets get a trial at that end, and the quicker
-// mode gets longer before the next comparison. All of it is advice.
+// machine: if threads keep colliding at an end's lock, tickets get a trial at that end, and the
+// quicker mode gets longer before the next comparison. All of it is advice.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
+#include "biased_lock.hpp"
 #include "system.hpp"
 
 namespace penstock::detail {
@@ -50,7 +51,7 @@ class ModePolicy {
  public:
   // A moment in lock mode, as one end saw it.
   struct Sample {
-    std::uint64_t hand_offs = 0;
+    Contention contention{};
     std::uint64_t items = 0;
     Nanos time = 0;
   };
@@ -62,7 +63,7 @@ class ModePolicy {
 
   bool has_measured_enough(const Sample& start, std::uint64_t hand_offs,
                            std::uint64_t items) const noexcept {
-    const std::uint64_t seen = hand_offs - start.hand_offs;
+    const std::uint64_t seen = hand_offs - start.contention.hand_offs;
     return seen >= hand_offs_to_measure_ ||
            (seen != 0 && (items - start.items) / long_run >= hand_offs_to_measure_);
   }
@@ -71,6 +72,8 @@ class ModePolicy {
   bool wants_tickets(Side side, const Sample& start, const Sample& end) noexcept {
     const double pace = pace_of(end.items - start.items, end.time - start.time);
     if (end.time < next_trial_ || pace < quickest_pace || pace > slowest_pace) return false;
+    const std::uint64_t collisions = end.contention.collisions - start.contention.collisions;
+    if (collisions * rare_collision < end.items - start.items) return false;
     contended_.store(side, relaxed);
     lock_pace_.store(pace, relaxed);
     return true;
@@ -109,6 +112,7 @@ class ModePolicy {
   static constexpr double slowest_pace = 10'000;  // any slower, and waiters sleep between items
   static constexpr double slack = 1.1;            // a tie goes to tickets, which are fairer
   static constexpr std::uint64_t long_run = 16;   // so many items count as one hand-off
+  static constexpr std::uint64_t rare_collision = 1024;  // one in so many items
   static constexpr Nanos first_session = 2'000'000;
   static constexpr Nanos longest_session = 128'000'000;
   static constexpr Nanos longest_delay = 1'000'000'000;

@@ -52,12 +52,10 @@ class QueueCore {
   /// On ok, call leave() next: with the cell if there is one, and otherwise with the slots used.
   template <class End>
   [[gnu::always_inline]] Entry enter(End& end, Blocking blocking, Wait&& wait) {
-    if (end.lock.try_lock_as_owner()) [[likely]] {
-      if (end.run() != 0 && !stop_.is_stopped()) [[likely]]
-        return {};
-      end.lock.unlock();
-    }
-    return enter_without_bias(end, blocking, std::move(wait));
+    const Locked locked = end.lock.try_lock_as_owner() ? Locked::yes : Locked::no;
+    if (locked == Locked::yes && end.run() != 0 && !stop_.is_stopped()) [[likely]]
+      return {};
+    return enter_without_run(end, blocking, std::move(wait), locked);
   }
 
   /// Unlocks `end`, and wakes a waiter for each slot that it used.
@@ -209,7 +207,8 @@ class QueueCore {
 
   // The common cases that need no Waiter: nothing to pop, a free lock with a run, and a ticket.
   template <class End>
-  [[gnu::noinline]] Entry enter_without_bias(End& end, Blocking blocking, Wait wait) {
+  [[gnu::noinline]] Entry enter_without_run(End& end, Blocking blocking, Wait wait, Locked locked) {
+    if (locked == Locked::yes) end.lock.unlock();
     if (!End::pushes && blocking == Blocking::no && !may_go_on(end)) return {Status::empty};
     const Mode::Phase phase = tickets_.mode().phase();
     if constexpr (End::shared) {
@@ -323,13 +322,13 @@ class QueueCore {
 
   template <class End>
   bool has_measured_enough(const End& end) const noexcept {
-    return policy_.has_measured_enough(end.sample, end.lock.hand_offs(), end.count());
+    return policy_.has_measured_enough(end.sample, end.lock.contention().hand_offs, end.count());
   }
 
   template <class End>
   void measure_contention(End& end) noexcept {
     if (!has_measured_enough(end)) return;
-    const ModePolicy::Sample present{end.lock.hand_offs(), end.count(), now()};
+    const ModePolicy::Sample present{end.lock.contention(), end.count(), now()};
     if (policy_.wants_tickets(side_of(end), std::exchange(end.sample, present), present))
       request_tickets();
   }
@@ -379,9 +378,9 @@ class QueueCore {
         [this](std::size_t older, void* from) { item_.relocate(ring.item(older), from); });
     const Nanos time = now();
     policy_.end_session(totals, time);
-    if constexpr (many_producers) ring.in.sample = {ring.in.lock.hand_offs(), totals.pushed, time};
+    if constexpr (many_producers) ring.in.sample = {ring.in.lock.contention(), totals.pushed, time};
     if constexpr (many_consumers)
-      ring.out.sample = {ring.out.lock.hand_offs(), totals.popped, time};
+      ring.out.sample = {ring.out.lock.contention(), totals.popped, time};
     tickets_.return_to_locks();
   }
 

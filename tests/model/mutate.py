@@ -33,8 +33,9 @@ SCENARIOS = {
     "sequencer.hpp": "connector/",
 }
 
-# The depth of the exhaustive search, and the number of random runs.
-EFFORTS = ((0, 20), (0, 300), (0, 3000), (1, 15000))
+# The depth of the exhaustive search, the number of random runs, and perhaps which scenarios.
+# A call that spans a whole session of tickets is rare, so those scenarios get more runs.
+EFFORTS = ((0, 20, ""), (0, 300, ""), (0, 3000, ""), (0, 120000, "queue/tickets/"), (1, 15000, ""))
 
 WEAKER = {"acquire": ["relaxed"], "release": ["relaxed"], "acq_rel": ["acquire", "release"]}
 TARGET = re.compile(
@@ -97,8 +98,8 @@ def write_library(folder):
 def catcher(program, number, name, efforts):
     """The scenario that fails, looking harder and harder, or None."""
     scenarios = SCENARIOS.get(name.split()[0], "/")
-    for depth, seeds in efforts:
-        command = [program, scenarios, "--quiet", f"--mutant={number}", f"--depth={depth}"]
+    for depth, seeds, only in efforts:
+        command = [program, only or scenarios, "--quiet", f"--mutant={number}", f"--depth={depth}"]
         result = subprocess.run([*command, f"--seeds={seeds}"], capture_output=True, text=True)
         if result.returncode < 0:
             return "a crash"

@@ -141,7 +141,9 @@ void a_timeout_behind_the_lock() {
       [&] {
         if (queue.push(2, 1s) == Status::ok) queue.close();
       },
-      [&] { (void)queue.push(4); });
+      [&] {
+        if (queue.push(4) == Status::ok) queue.close();
+      });
 }
 
 const Add added("queue/tickets",

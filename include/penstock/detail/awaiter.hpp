@@ -73,7 +73,6 @@ class Suspension {
  private:
   // Whichever signal comes first after `armed` posts the job.
   static constexpr std::uint32_t armed = 1, woken = 2, stopped = 4;
-  static constexpr Nanos starvation_time = 1'000'000;
 
   struct SignalStop {
     void operator()() const noexcept { suspension->signal(stopped); }

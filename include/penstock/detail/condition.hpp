@@ -48,6 +48,9 @@ struct Blocker {
   std::uint64_t key = 0;
 };
 
+/// A waiter that is still losing races after this long claims priority.
+inline constexpr Nanos starvation_time = 1'000'000;
+
 // One waiter's entry for one condition.
 struct Subscription : WaitList::Node {
   Subscription() noexcept = default;

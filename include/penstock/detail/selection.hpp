@@ -14,7 +14,6 @@
 #include "../wait.hpp"
 #include "condition.hpp"
 #include "outcome.hpp"
-#include "system.hpp"
 #include "waiter.hpp"
 
 namespace penstock::detail {
@@ -48,8 +47,7 @@ concept AnyCase = requires { std::remove_cvref_t<T>::closes == Closes::yes; };
 [[gnu::noinline]] inline std::size_t random_below(std::size_t count) noexcept {
   thread_local std::uint64_t state = 0;
   state = state * 6364136223846793005 + 1442695040888963407;
-  return static_cast<std::size_t>((tuned<std::uint64_t>(state, 0xFFFFFFFF00000000) >> 32) * count >>
-                                  32);
+  return static_cast<std::size_t>((state >> 32) * count >> 32);
 }
 
 template <class... Cases>

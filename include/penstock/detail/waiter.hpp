@@ -12,6 +12,7 @@
 #include "../wait.hpp"
 #include "condition.hpp"
 #include "function_ref.hpp"
+#include "outcome.hpp"
 #include "parker.hpp"
 #include "spin_policy.hpp"
 #include "system.hpp"
@@ -165,7 +166,7 @@ class Waiter {
       const Status status = attempt();
       if (rival_ != 0) {
         give_way(ready);
-      } else if (blocking == Blocking::no || (status != Status::full && status != Status::empty)) {
+      } else if (blocking == Blocking::no || !is_blocked(status)) {
         return status;
       } else if (const Status waited = until(ready); waited != Status::ok) {
         return waited;
@@ -181,7 +182,6 @@ class Waiter {
   }
 
  private:
-  static constexpr Nanos starvation_time = 1'000'000;
   static constexpr Nanos longest_poll_in_a_coroutine = 200'000;
   static constexpr Nanos longest_giving_way = tuned<Nanos>(1'000'000, 0);
 

@@ -16,7 +16,13 @@ dependencies:
   - libpng>=1.6.59
   - libexif>=0.6.26
   - zimg>=3.0.6
+  - libwebp-base>=1.6
+  - libtiff>=4.7.2
+  - giflib>=5.2.2
+  - leptonica>=1.87
   - libarchive>=3.8.9
+  - libzip>=1.12
+  - libboost-headers>=1.91
   - lmdb>=0.9.35
   - libhiredis>=1.3
   - python=3.15

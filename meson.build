@@ -62,6 +62,7 @@ nvcc_options = {'override_options': {'cuda_std': 'c++20', 'warning_level': '2'}}
 
 ops_dep = disabler()
 ops_cuda_dep = disabler()
+ops_device_dep = disabler()
 ops_needs = []
 has_images = false
 has_stores = false

@@ -99,7 +99,7 @@ simulated = executable(
   conformance,
   'cuda/faults_test.cpp',
   cuda_ops_tests,
-  has_dlpack ? ['cuda/simulated_ops_test.cpp', simulated_kernel] : [],
+  has_dlpack ? ['cuda/simulated_ops_test.cpp', simulated_kernel, gpu_source] : [],
   'cuda/simulated.cpp',
   'cuda/streams_test.cpp',
   cpp_args: cuda_rig,
@@ -143,6 +143,9 @@ test(
     has_stores ? 'ops/disk_damage_test.cpp' : [],
     has_images ? 'ops/image_test.cpp' : [],
     'ops/cores_test.cpp',
+    'ops/engine_test.cpp',
+    'ops/loader_test.cpp',
+    'ops/pacer_test.cpp',
     'ops/pipeline_test.cpp',
     'ops/sampler_test.cpp',
     'ops/samplers_test.cpp',
@@ -163,7 +166,7 @@ test(
 feed_tests = {'idx': python}
 if has_images
   pillow = import('python').find_installation(modules: ['PIL', 'numpy'], required: get_option('images'), disabler: true)
-  feed_tests += {'images': pillow, 'runs': pillow} + (has_server ? {'cache': pillow, 'samples': pillow} : {})
+  feed_tests += {'images': pillow, 'runs': pillow, 'lists': pillow} + (has_server ? {'cache': pillow, 'samples': pillow} : {})
 endif
 foreach name, interpreter : feed_tests
   test(
@@ -182,6 +185,8 @@ foreach name, program : basics
   programs += program
 endforeach
 test('docs', python, args: [files('docs_test.py'), programs], suite: 'docs', timeout: 5 * minutes)
+
+test('layers', python, args: files('layers_test.py'), suite: 'docs')
 
 test('gzip', python, args: [files('gzip_test.py'), parallel_gzip], suite: 'docs', timeout: 5 * minutes)
 

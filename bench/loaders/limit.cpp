@@ -16,9 +16,9 @@
 
 #include "contest/contest.hpp"
 #include "contest/threads.hpp"
-#include "ops/image/image_folder.hpp"
+#include "ops/core/cores.hpp"
 #include "ops/image/image_transform.hpp"
-#include "ops/op.hpp"
+#include "ops/sources/image_folder.hpp"
 
 namespace penstock::bench {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "contest/threads.hpp"
 #include "lib/contests.hpp"
-#include "ops/data_queue_op.hpp"
-#include "ops/idx_source.hpp"
-#include "ops/mappable_leaf_op.hpp"
+#include "ops/pipeline/data_queue_op.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sources/idx_source.hpp"
 
 namespace penstock::bench {
 namespace {

@@ -1,8 +1,8 @@
 // Two epochs of augmented batches from a folder of images, or without one from generated images.
 #include <print>
 
-#include "ops/data_queue_op.hpp"
-#include "ops/loader.hpp"
+#include "ops/loader/loader.hpp"
+#include "ops/pipeline/data_queue_op.hpp"
 
 int main(int argc, char** argv) {
   namespace ops = penstock::ops;

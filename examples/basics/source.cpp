@@ -1,9 +1,9 @@
 // A source of squares, shuffled, with the odd ones dropped, in batches of 16.
 #include <print>
 
-#include "ops/data_queue_op.hpp"
-#include "ops/map_op.hpp"
-#include "ops/mappable_leaf_op.hpp"
+#include "ops/pipeline/data_queue_op.hpp"
+#include "ops/pipeline/map_op.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
 
 using namespace penstock::ops;
 

@@ -5,28 +5,15 @@
 #include <new>
 
 #include "feed/consumer.hpp"
-#include "ops/data_queue_op.hpp"
 
 namespace penstock::feed {
 namespace {
-
-struct Host {
-  using Op = ops::DataQueueOp<>;
-
-  static HostBackend::Stream stream() { return {}; }
-  static void finish() {}
-  static std::span<const std::byte> read(std::span<const std::byte> column) { return column; }
-
-  HostBackend backend;
-};
 
 void run(const Options& options) {
   const ops::CachePlace cache = options.loader.data.cache.value_or(ops::CachePlace());
   if (options.remove_cache) return cache.remove(ops::CacheKey::parse(*options.remove_cache));
   if (options.list_caches) return print_caches(cache.list(), options.json);
-  if (options.device.is_cuda) return feed_gpu(options);
-  Host host;
-  Consumer(options).run(host);
+  Consumer(options).run();
 }
 
 }  // namespace

@@ -1,14 +1,14 @@
 feed_option = get_option('feed')
-feed_needs = [ops_dep]
+feed_needs = [ops_device_dep]
 foreach name : ['CLI11', 'nlohmann_json', 'indicators']
   feed_needs += dependency(name, required: feed_option, disabler: true, include_type: 'system')
 endforeach
 
 feed = executable(
   'penstock-feed',
-  files('consumer.cpp', 'main.cpp', 'options.cpp', 'report.cpp', cuda_dep.found() ? 'gpu.cpp' : 'no_gpu.cpp'),
+  files('consumer.cpp', 'main.cpp', 'options.cpp', 'report.cpp'),
   cpp_args: '-DPENSTOCK_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: feed_needs + (cuda_dep.found() ? [ops_cuda_dep] : []),
+  dependencies: feed_needs,
   override_options: unity,
   install: true,
   install_rpath: '$ORIGIN/../lib/penstock',

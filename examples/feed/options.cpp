@@ -4,9 +4,8 @@
 #include <limits>
 #include <string_view>
 
-#include "ops/device.hpp"
-#include "ops/files.hpp"
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
+#include "ops/io/files.hpp"
 
 namespace penstock::feed {
 namespace {
@@ -36,16 +35,16 @@ CLI::Option* add_number(CLI::App& app, const std::string& option, Value& value,
   return added;
 }
 
-// The choices are in the order of the enum's values.
+// The first choice is the default.
 template <class Enum, class Value>
 void add_choice(CLI::App& app, const std::string& option, Value& value,
-                const std::vector<std::string>& choices, const std::string& help) {
+                const std::vector<std::pair<std::string, Enum>>& choices, const std::string& help) {
   const auto set = [&value, choices](const std::string& text) {
-    value = static_cast<Enum>(std::ranges::find(choices, text) - choices.begin());
+    value = std::ranges::find(choices, text, &std::pair<std::string, Enum>::first)->second;
   };
   app.add_option_function<std::string>(option, set, help)
       ->check(CLI::IsMember(choices))
-      ->default_str(choices[0]);
+      ->default_str(choices[0].first);
 }
 
 template <class Value, class Parse>
@@ -77,6 +76,56 @@ ops::Classes classes_of(const std::vector<std::string>& entries) {
   return classes;
 }
 
+ops::Field field_of(const std::string& entry) {
+  const std::size_t equals = entry.find('=');
+  if (equals == std::string::npos || equals == 0 || equals + 1 == entry.size())
+    throw CLI::ValidationError("--fields", "'" + entry + "' is not one such as image=jpg");
+  return {entry.substr(0, equals), entry.substr(equals + 1)};
+}
+
+ops::ImageSize image_size_of(const std::string& text) {
+  const auto side = [](std::string_view digits) {
+    return number<std::size_t>("--size", digits, 1, std::numeric_limits<std::size_t>::max());
+  };
+  const std::size_t cross = text.find('x');
+  if (cross == std::string::npos) return side(text);
+  return {side(text.substr(0, cross)), side(text.substr(cross + 1))};
+}
+
+void add_image_options(CLI::App& app, ops::LoaderOptions& loader) {
+  using ops::DataType, ops::Interpolation;
+  ops::CropOptions& crop = loader.data.crop;
+  ops::Normalization& normalization = loader.batch.normalization;
+  app.option_defaults()->group("IMAGES");
+  add_parsed(app, "--size", loader.data.size, image_size_of, "By default 224, or an IDX file's own")
+      ->type_name("SIDE|HEIGHTxWIDTH");
+  add_number(app, "--resize", crop.resize, "The short side before the centre crop");
+  add_choice<Interpolation>(
+      app, "--interpolation", crop.interpolation,
+      {{"bilinear", Interpolation::bilinear}, {"bicubic", Interpolation::bicubic}}, "For resizing");
+  app.add_flag("--augment", loader.data.augment, "Crop and mirror at random, not at the centre");
+  app.add_option("--crop-scale", crop.crop_scale,
+                 "A random crop's share of the area; by default 0.08,1")
+      ->type_name("LEAST,MOST")
+      ->delimiter(',');
+  app.add_option("--flip", crop.flip, "The share that --augment mirrors; by default 0.5");
+  app.add_flag("--normalize", loader.batch.normalize, "Deliver floats in [0, 1], channels first");
+  for (const auto& [name, values, help] :
+       {std::tuple("--mean", &normalization.mean, "What --normalize then subtracts"),
+        std::tuple("--std", &normalization.deviation, "What it then divides by")}) {
+    app.add_option(name, *values, help)
+        ->type_name("X|R,G,B")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->take_all();
+  }
+  add_choice<DataType>(app, "--dtype", normalization.type,
+                       {{"float32", DataType::float32},
+                        {"float16", DataType::float16},
+                        {"bfloat16", DataType::bfloat16}},
+                       "What --normalize delivers");
+}
+
 // A launcher gives every rank the same command line, so their files are told apart here.
 void find_shard(Options& options) {
   const std::optional<ops::Shard> found = ops::Shard::from_environment();
@@ -105,6 +154,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   ops::LoaderOptions& loader = options.loader;
   std::optional<std::string> path;
   std::vector<std::string> classes;
+  std::vector<std::string> fields;
   std::optional<std::string> shard;
   auto shard_mode = ops::Shard::Mode::exact;
   ops::CachePlace cache;
@@ -116,22 +166,29 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.add_option(
       "PATH", path,
-      "A folder or tar archive of images, or a folder of IDX files; without it, generated images");
+      "A folder, tar, zip or CSV list of images; IDX files; or a folder or pattern of WebDataset "
+      "shards. Without it, generated images");
 
   app.option_defaults()->group("DATA");
-  add_choice<ops::Split>(app, "--split", loader.data.split, {"train", "test", "val"},
-                         "Which folder of train/, val/ and test/, or which pair of IDX files");
+  add_choice<ops::Split>(
+      app, "--split", loader.data.split,
+      {{"train", ops::Split::train}, {"test", ops::Split::test}, {"val", ops::Split::val}},
+      "Which folder of train/, val/ and test/, or which pair of IDX files");
   app.add_option("--classes", classes, "Only these subfolders, with these labels or in this order")
       ->type_name("NAME[=LABEL],...")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->take_all();
-  add_choice<ops::OnError>(app, "--on-error", options.run.on_error, {"fail", "skip"},
+  add_choice<ops::OnError>(app, "--on-error", loader.run.on_error,
+                           {{"fail", ops::OnError::fail}, {"skip", ops::OnError::skip}},
                            "What a bad file does");
-  add_number(app, "--size", loader.data.size,
-             "The images' side; by default 224, or an IDX file's own");
-  app.add_flag("--augment", loader.data.augment, "Crop and mirror at random, not at the centre");
-  app.add_flag("--normalize", loader.batch.normalize, "Deliver float32 in [0, 1], channels first");
+  app.add_option("--fields", fields,
+                 "The columns of shards, or which of a CSV list are image and label")
+      ->type_name("NAME=EXTENSION|COLUMN,...")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->take_all();
+  add_image_options(app, loader);
 
   app.option_defaults()->group("ORDER");
   add_number(app, "--batch", loader.batch.size, "Rows in a batch");
@@ -141,16 +198,18 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   app.add_flag("--no-shuffle", in_order, "Keep the data set's order");
   app.add_option("--shard", shard, "This process's part; auto asks torchrun, mpirun or Slurm")
       ->type_name("RANK/WORLD|auto");
-  add_choice<ops::Shard::Mode>(app, "--shard-mode", shard_mode, {"exact", "pad", "drop"},
-                               "Whether rows are repeated or left out to make equal shards");
+  using Mode = ops::Shard::Mode;
+  add_choice<Mode>(app, "--shard-mode", shard_mode,
+                   {{"exact", Mode::exact}, {"pad", Mode::pad}, {"drop", Mode::drop}},
+                   "Whether rows are repeated or left out to make equal shards");
 
   app.option_defaults()->group("RUN");
-  add_number(app, "--epochs", options.run.epochs, "Passes over the data");
-  add_number(app, "--workers", options.run.workers, "Loading threads; by default, the usable cores",
+  add_number(app, "--epochs", loader.run.epochs, "Passes over the data");
+  add_number(app, "--workers", loader.run.workers, "Loading threads; by default, as many as help",
              1, most_workers);
-  add_number(app, "--prefetch", options.run.prefetch,
-             "Batches made ahead; by default, fewer the larger they are", 1, most_prefetch);
-  add_parsed(app, "--device", options.device, ops::Device::parse,
+  add_number(app, "--prefetch", loader.run.prefetch, "Batches made ahead; by default a few", 1,
+             most_prefetch);
+  add_parsed(app, "--device", options.device, ops::DeviceName::parse,
              "Where batches go: cpu, cuda or cuda:N")
       ->default_str("cpu");
   app.add_option("--state", options.state, "Go on from this file, and save to it after each batch")
@@ -192,7 +251,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   }
   loader.data.path = path;
   loader.data.classes = classes_of(classes);
-  loader.data.build_workers = options.run.workers;
+  for (const std::string& entry : fields) loader.data.fields.push_back(field_of(entry));
+  if (loader.run.workers) loader.data.build_workers = *loader.run.workers;
   if (*cache_option || cache.budget) loader.data.cache = cache;
   loader.shuffle = !in_order;
   if (shard == "auto") {

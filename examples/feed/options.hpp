@@ -6,15 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "ops/device.hpp"
-#include "ops/loader.hpp"
+#include "ops/loader/loader.hpp"
 
 namespace penstock::feed {
 
 struct Options {
   ops::LoaderOptions loader;
-  ops::RunOptions run;
-  ops::Device device;
+  ops::DeviceName device;
   std::optional<std::uint64_t> stop_after;
   std::optional<std::string> state, trace, preview, remove_cache;
   bool files_are_per_rank = false;  ///< the names of those three have the rank in them

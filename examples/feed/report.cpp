@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
 
 namespace penstock::feed {
 
@@ -56,8 +56,8 @@ void Report::skip(const std::string& reason) {
   ++skipped_;
 }
 
-void Report::add(const ops::BatchInfo& batch, std::size_t cache_misses) {
-  misses_ += cache_misses;
+void Report::add(const ops::BatchInfo& batch) {
+  misses_ += batch.cache_misses;
   rows_ += batch.rows;
   ++batches_;
   if (batch.is_repeat) ++repeated_;

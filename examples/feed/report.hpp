@@ -8,7 +8,7 @@
 #include <string>
 
 #include "ops/cache/cache_place.hpp"
-#include "ops/channel.hpp"
+#include "ops/pipeline/channel.hpp"
 
 namespace indicators {
 class ProgressBar;
@@ -32,7 +32,7 @@ class Report {
   void start(std::uint64_t epoch, std::chrono::steady_clock::time_point time);
 
   void skip(const std::string& reason);
-  void add(const ops::BatchInfo& batch, std::size_t cache_misses);
+  void add(const ops::BatchInfo& batch);
   void end_epoch(const std::optional<std::string>& digest);
 
  private:

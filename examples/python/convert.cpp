@@ -1,7 +1,8 @@
 #include "python/convert.hpp"
 
-#include <cstring>
+#include <pybind11/gil_safe_call_once.h>
 
+#include "ops/interop/dlpack.hpp"
 #include "ops/stub/promise.hpp"
 #include "python/nodes.hpp"
 
@@ -39,12 +40,50 @@ py::tuple tuple_of(const std::vector<Element>& elements) {
   throw py::type_error(std::string(py::repr(object)) + " is not " + wanted);
 }
 
-ops::DataType to_data_type(const py::dtype& dtype) {
-  for (int number = 0; number <= static_cast<int>(ops::DataType::float64); ++number) {
-    if (const auto type = static_cast<ops::DataType>(number); dtype.equal(to_python(type)))
-      return type;
+std::optional<ops::DataType> data_type_of(const py::dtype& dtype) {
+  using ops::Encoding;
+  if (dtype.byteorder() == '>') return std::nullopt;
+  const auto with = [&](Encoding encoding) {
+    return ops::data_type_with(encoding, static_cast<std::size_t>(dtype.itemsize()));
+  };
+  switch (dtype.kind()) {
+    case 'u': return with(Encoding::natural);
+    case 'i': return with(Encoding::integer);
+    case 'f': return with(Encoding::ieee_float);
+    case 'b': return with(Encoding::boolean);
+    default:
+      return std::string(py::str(dtype)) == "bfloat16" ? with(Encoding::brain_float) : std::nullopt;
   }
-  refuse(dtype, "one of uint8, int8, int16, int32, int64, float32 and float64");
+}
+
+ops::DataType to_data_type(const py::dtype& dtype) {
+  if (const std::optional<ops::DataType> type = data_type_of(dtype)) return *type;
+  refuse(dtype, "one of the integer, float and bool types");
+}
+
+// As DLPack's C interface shows it, which is how PyTorch's tensors are read quickest. Nothing
+// unless it has that, and lies on the host in row-major order.
+std::optional<ops::Tensor> view_through_dlpack(const py::handle& object) {
+  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<py::str> kept;
+  const py::str& name =
+      kept.call_once_and_store_result([] { return py::str("__dlpack_c_exchange_api__"); })
+          .get_stored();
+  const py::object capsule = py::getattr(py::type::handle_of(object), name, py::none());
+  if (capsule.is_none()) return std::nullopt;
+  const auto* const api = py::cast<py::capsule>(capsule).get_pointer<DLPackExchangeAPI>();
+  if (api->header.version.major != 1 || api->dltensor_from_py_object_no_sync == nullptr)
+    return std::nullopt;
+  DLTensor view{};  // NOLINT(bugprone-invalid-enum-default-initialization): filled in below
+  if (api->dltensor_from_py_object_no_sync(object.ptr(), &view) != 0) throw py::error_already_set();
+  const std::optional<ops::DataType> type = ops::data_type_of(view.dtype);
+  if (!type || view.device.device_type != kDLCPU) return std::nullopt;
+  std::int64_t stride = 1;
+  for (std::int32_t axis = view.ndim; axis-- != 0; stride *= view.shape[axis]) {
+    if (view.shape[axis] != 1 && view.strides[axis] != stride) return std::nullopt;
+  }
+  return ops::Tensor(
+      {*type, ops::Shape(std::span(view.shape, static_cast<std::size_t>(view.ndim)))},
+      static_cast<const std::byte*>(view.data) + view.byte_offset);
 }
 
 template <class Node>
@@ -84,17 +123,38 @@ ops::Value to_value(const py::handle& object) {
   if (object.is_none()) return {};
   if (is_sequence(object)) return ops::Value::sequence(from_each(object, to_value));
   if (py::isinstance<NodeHandle>(object)) return object.cast<const NodeHandle&>().value();
-  const py::array array =
-      py::module_::import("numpy").attr("asarray")(object, py::arg("order") = "C");
-  ops::Tensor tensor(to_data_type(array.dtype()),
-                     ops::Shape(std::span(array.shape(), static_cast<std::size_t>(array.ndim()))));
-  std::memcpy(tensor.mutable_bytes().data(), array.data(), tensor.bytes().size());
-  return tensor;
+  return to_tensor(object);
+}
+
+ops::Tensor to_tensor(const py::handle& object) {
+  if (PyLong_CheckExact(object.ptr())) {
+    const std::int64_t number = PyLong_AsLongLong(object.ptr());
+    if (number != -1 || PyErr_Occurred() == nullptr) return ops::Tensor::scalar(number);
+    PyErr_Clear();
+  }
+  if (!py::isinstance<py::array>(object)) {
+    if (const std::optional<ops::Tensor> view = view_through_dlpack(object)) return view->clone();
+  }
+  const auto is_dense = [&] {
+    return (py::reinterpret_borrow<py::array>(object).flags() & py::array::c_style) != 0;
+  };
+  py::object dense = py::reinterpret_borrow<py::object>(object);
+  if (!py::isinstance<py::array>(object) || !is_dense()) {
+    const py::object as_array = py::module_::import("numpy").attr("asarray");
+    dense = call_python(
+        [&] { return PyObject_CallFunction(as_array.ptr(), "OOs", object.ptr(), Py_None, "C"); });
+  }
+  const auto array = py::reinterpret_steal<py::array>(dense.release());
+  const ops::Shape shape(std::span(array.shape(), static_cast<std::size_t>(array.ndim())));
+  return ops::Tensor({to_data_type(array.dtype()), shape},
+                     static_cast<const std::byte*>(array.data()))
+      .clone();
 }
 
 py::dtype to_python(ops::DataType type) {
-  constexpr std::string_view codes = "Bbhilfd";
-  return py::dtype(std::string(1, codes[static_cast<std::size_t>(type)]));
+  // NumPy has no bfloat16 of its own.
+  if (type == ops::DataType::bfloat16) py::module_::import("ml_dtypes");
+  return py::dtype(std::string(to_string(type)));
 }
 
 py::tuple to_python(const ops::PartialShape& shape) {

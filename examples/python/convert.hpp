@@ -19,6 +19,9 @@ ops::Description to_description(const py::handle& object);
 /// A tensor is a copy of anything that NumPy takes as an array. A stub is waited for.
 ops::Value to_value(const py::handle& object);
 
+/// A copy of anything that NumPy takes as an array, or of a framework's tensor on the host.
+ops::Tensor to_tensor(const py::handle& object);
+
 py::dtype to_python(ops::DataType type);
 py::tuple to_python(const ops::PartialShape& shape);
 py::object to_python(const ops::Description& description);

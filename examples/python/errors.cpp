@@ -3,8 +3,8 @@
 #include <string>
 #include <system_error>
 
-#include "ops/data_error.hpp"
-#include "ops/dlpack.hpp"
+#include "ops/core/data_error.hpp"
+#include "ops/interop/dlpack.hpp"
 #include "ops/stub/promise.hpp"
 
 namespace penstock::python {
@@ -15,6 +15,15 @@ struct Kept : std::exception {
   const char* what() const noexcept override { return "a Python exception"; }
 
   Held failure;  // a penstock._errors.Failure
+};
+
+struct RaisedForRow {
+  Held exception;
+};
+
+struct SkippableRaised : ops::DataError, RaisedForRow {
+  SkippableRaised(const std::string& row, const std::string& cause, Held raised)
+      : DataError(row, cause), RaisedForRow{std::move(raised)} {}
 };
 
 py::object named(const char* name) { return py::module_::import("penstock._errors").attr(name); }
@@ -32,6 +41,9 @@ void translate(std::exception_ptr thrown) {
   } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the error is set
   } catch (const Kept& kept) {
     const py::object error = py::handle(kept.failure.get()).attr("exception")();
+    py::set_error(py::type::handle_of(error), error);
+  } catch (const RaisedForRow& raised) {
+    const py::handle error = raised.exception.get();
     py::set_error(py::type::handle_of(error), error);
   } catch (const Cancelled& error) {
     is_left_behind() ? PyErr_SetNone(PyExc_SystemExit) : raise(named("Cancelled"), error);
@@ -71,6 +83,15 @@ py::str text_of(std::string_view bytes) {
 
 std::exception_ptr keep_exception(const py::handle& exception) {
   return std::make_exception_ptr(Kept(hold(named("Failure")(exception))));
+}
+
+std::exception_ptr row_exception(const py::error_already_set& error, const std::string& row) {
+  if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
+  const auto [noted, cause] =
+      named("for_row")(error.value(), text_of(row)).cast<std::pair<py::object, std::string>>();
+  if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError))
+    return std::make_exception_ptr(RaisedForRow{hold(noted)});
+  return std::make_exception_ptr(SkippableRaised(row, cause, hold(noted)));
 }
 
 void translate_exceptions() { py::register_local_exception_translator(translate); }

@@ -1,14 +1,17 @@
-// What penstock/_loader.py needs of the ops. It checks the arguments and counts the epochs.
-#include "ops/loader.hpp"
+// ops::Loader, for penstock/_loader.py. That checks the arguments and counts the epochs.
+#include "ops/loader/loader.hpp"
 
 #include <pybind11/stl.h>
 
 #include <map>
+#include <mutex>
 
-#include "ops/device.hpp"
+#include "ops/sampling/samplers.hpp"
 #include "ops/stub/promise.hpp"
+#include "python/convert.hpp"
+#include "python/data.hpp"
 #include "python/nodes.hpp"
-#include "python/run.hpp"
+#include "python/user_code.hpp"
 
 namespace penstock::python {
 namespace {
@@ -21,87 +24,155 @@ py::list texts_of(const Reasons& lines) {
   return texts;
 }
 
-// Epoch after epoch, from some place on. One thread at a time pops.
-struct Epochs {
-  /// Images and labels, or None at an epoch's end. It moves `place` past them.
-  py::object pop(ops::Progress& place) const {
-    Run::Batch batch;
-    if (await([this, &batch](const Wait& wait) { return run->pop(batch, wait); }) != Status::ok) {
-      place = {place.epoch + 1, 0, 0};
-      return py::none();
-    }
-    place = batch.next;
-    if (batch.is_repeat)
-      warnings->emplace_back("repeated a row, so that this rank has as many batches as the others");
-    return py::make_tuple(to_python(ops::settled_stub(std::move(batch.columns[0]))),
-                          to_python(ops::settled_stub(std::move(batch.columns[1]))));
+// A Loader whose workers end before the interpreter does, unless the user's code holds one up.
+class Running {
+ public:
+  Running(ops::Loader started, bool runs_python)
+      : loader(std::make_shared<ops::Loader>(std::move(started))), runs_python_(runs_python) {}
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running() {
+    at_exit_.reset();
+    if (runs_python_ && !is_left_) stop();
   }
 
-  Threaded<Run> run;
+  const std::shared_ptr<ops::Loader> loader;
+
+ private:
+  void stop() {
+    if (!runs_python_) return loader->stop();
+    is_left_ = true;
+    run_or_leave([kept = loader] { kept->stop(); });
+  }
+
+  const bool runs_python_;
+  bool is_left_ = false;
+  std::optional<std::stop_callback<std::function<void()>>> at_exit_{std::in_place, exit_token(),
+                                                                    [this] { stop(); }};
+};
+
+// Batches from some place on. One thread at a time pops.
+struct Epochs {
+  /// A batch and its indices, or None at an epoch's end. It moves `place` past them. `convert` is
+  /// None, or makes a framework's array of a TensorNode.
+  py::object pop(ops::Progress& place, const py::object& convert) {
+    ops::Loader& loader = *running->loader;
+    Result<ops::LoadedBatch> batch = Status::empty;
+    try {
+      (void)await([&](const Wait& wait) {
+        batch = loader.next(wait);
+        return batch.status();
+      });
+    } catch (const Interrupted&) {
+      throw;
+    } catch (...) {
+      has_failed = true;
+      running.end();  // it holds the error, whose traceback will hold this
+      throw;
+    }
+    place = loader.place();
+    if (!batch) return py::none();
+
+    const ops::BatchInfo& info = batch->info;
+    if (info.is_repeat)
+      warnings->emplace_back("repeated a row, so that this rank has as many batches as the others");
+    const auto column_at = [&](std::size_t column) -> py::object {
+      if (const ops::DataType type = info.columns[column].type; is_string(type)) {
+        py::list strings;
+        for (const std::string& bytes : info.strings[column])
+          strings.append(string_of(type, bytes));
+        return strings;
+      }
+      py::object node = to_python(ops::settled_stub(std::move(batch->columns[column])));
+      return convert.is_none() ? node : convert(node);
+    };
+    const bool has_index = loader.batches().options().with_index;
+    return py::make_tuple(structure_of(*info.schema, *plain).build(column_at),
+                          has_index ? column_at(info.columns.size() - 1) : py::none());
+  }
+
+  Threaded<Running> running;
+  std::shared_ptr<const Structure> plain;
   std::shared_ptr<Reasons> warnings;
+  bool has_failed = false;
+};
+
+// A trainer may choose the GPU, and start the other ranks, after the loader is made.
+class Devices {
+ public:
+  explicit Devices(std::string_view name) : name_(ops::DeviceName::parse(name)) {}
+
+  /// Throws if there is no such GPU. It makes no context on one that has yet to be chosen.
+  void check() {
+    if (name_.index) (void)current();
+    if (name_.is_cuda && !name_.index) (void)ops::own_gpu();
+  }
+
+  std::shared_ptr<ops::Device> current() {
+    if (!name_.is_cuda) return ops::host_device();
+    const int index = name_.index ? *name_.index : ops::own_gpu();
+    if (const std::lock_guard lock(mutex_); gpus_.contains(index)) return gpus_.at(index);
+    // Making its context takes a while.
+    const auto made = std::make_shared<std::shared_ptr<ops::Device>>();
+    run_aside([made, index](const std::stop_token&) {
+      *made = ops::gpu_device(index, run_in_background);
+    });
+    const std::lock_guard lock(mutex_);
+    return gpus_.try_emplace(index, *made).first->second;
+  }
+
+ private:
+  const ops::DeviceName name_;
+  std::mutex mutex_;
+  std::map<int, std::shared_ptr<ops::Device>> gpus_;
 };
 
 struct Opened {
   std::shared_ptr<const ops::Loader> loader;
-  ops::Device device;
-  std::optional<std::size_t> workers;
-  std::optional<std::size_t> prefetch;
-  ops::OnError on_error;
-  std::map<int, StartRun> gpus = {};
-  std::optional<ops::Identity> identity = std::nullopt;
+  std::shared_ptr<Devices> devices;
+  std::shared_ptr<const Structure> plain;
+  bool runs_python;
+  std::atomic<bool> knows_identity = false;
 };
 
 struct Pipeline {
-  // A trainer may choose the GPU, and start the other ranks, after the loader is made.
+  const ops::Loader& loader() const { return *opened->loader; }
+
+  // The user's code may change between epochs, so a run with any does not go on into the next.
   Epochs start(const ops::Progress& place) const {
     auto warnings = std::make_shared<Reasons>();
-    const ops::RunOptions options{
-        .workers = opened->workers.value_or(ops::usable_cores()),
-        .epochs = ops::RunOptions::endless,
-        .start = place,
-        .on_error = opened->on_error,
-        .on_skip =
-            [warnings](const std::string& reason) { warnings->push_back("skipped " + reason); },
-        .prefetch = opened->prefetch};
-    const ops::Device device = opened->device;
-    const StartRun run =
-        !device.is_cuda ? runs_on_host() : gpu(device.index ? *device.index : own_gpu());
-    return {{run(opened->loader->batches(), options), "a Loader"}, warnings};
-  }
-
-  // Making its context takes a while.
-  StartRun gpu(int index) const {
-    if (!opened->gpus.contains(index)) {
-      const auto made = std::make_shared<StartRun>();
-      run_aside([made, index](const std::stop_token&) { *made = runs_on_gpu(index); });
-      opened->gpus.emplace(index, *made);
+    ops::LoaderOptions options = loader().options();
+    options.device = opened->devices->current();
+    options.run.epochs = opened->runs_python ? place.epoch + 1 : ops::RunOptions::endless;
+    options.run.on_skip = [warnings](const std::string& reason) {
+      warnings->push_back("skipped " + reason);
+    };
+    ops::Loader started(loader().data(), std::move(options));
+    started.seek(place);
+    std::unique_ptr<Running> running;
+    {
+      const WithoutGil others_run;  // once the exit has begun, this stops the workers
+      running = std::make_unique<Running>(std::move(started), opened->runs_python);
     }
-    return opened->gpus.at(index);
+    return {{std::move(running), "a Loader"}, opened->plain, warnings};
   }
 
   Pipeline with_shard(std::uint64_t rank, std::uint64_t world) const {
-    const ops::Loader& loader = *opened->loader;
-    auto other = std::make_unique<Opened>(
-        std::make_shared<ops::Loader>(loader, ops::Shard{rank, world, loader.shard().mode}),
-        opened->device, opened->workers, opened->prefetch, opened->on_error, opened->gpus);
-    return {{std::move(other), "a Loader"}};
+    const auto other =
+        std::make_shared<ops::Loader>(loader(), ops::Shard{rank, world, loader().shard().mode});
+    return {{std::make_unique<Opened>(other, opened->devices, opened->plain, opened->runs_python),
+             "a Loader"}};
   }
 
   const ops::Identity& identity() const {
-    std::optional<ops::Identity>& known = opened->identity;
-    if (known) return *known;
-    const auto found = std::make_shared<ops::Identity>();
-    run_aside(
-        [found, loader = opened->loader](const std::stop_token&) { *found = loader->identity(); });
-    return known.emplace(*found);
-  }
-
-  ops::Progress parse_state(const std::string& text) const {
-    return opened->loader->resume(text, identity()).next;
+    if (!opened->knows_identity)
+      run_aside([kept = opened->loader](const std::stop_token&) { (void)kept->identity(); });
+    opened->knows_identity = true;
+    return loader().identity();
   }
 
   bool is_at_end(const ops::Progress& place) const {
-    const ops::BatchOp& batches = opened->loader->batches();
+    const ops::BatchOp& batches = loader().batches();
     return place.batch != 0 &&
            (place.batch >= batches.size() ||
             (!batches.options().count && place.position >= batches.input().size()));
@@ -110,91 +181,84 @@ struct Pipeline {
   Threaded<Opened> opened;
 };
 
-ops::LoaderOptions loader_options(const py::dict& given) {
-  ops::LoaderOptions options;
-  const auto take = [&]<class T>(const char* name, T& value) { value = given[name].cast<T>(); };
-  options.data.path = given["path"].cast<std::string>();
-  if (!given["split"].is_none()) {
-    const auto name = given["split"].cast<std::string>();
-    options.data.split = ops::split_named(name);
-    if (!options.data.split)
-      throw py::value_error("split must be 'train', 'val' or 'test', not '" + name + "'");
-  }
-  take("classes", options.data.classes);
-  take("size", options.data.size);
-  take("augment", options.data.augment);
-  take("shuffle", options.shuffle);
-  take("seed", options.seed);
-  take("batch_size", options.batch.size);
-  take("drop_last", options.batch.drop_last);
-  take("normalize", options.batch.normalize);
-  if (!given["cache"].is_none()) {
-    ops::CachePlace& cache = options.data.cache.emplace();
-    take("cache", cache.where);
-    if (!given["cache_size"].is_none())
-      cache.budget = ops::CachePlace::parse_budget(given["cache_size"].cast<std::string>());
-  }
-  options.shard = ops::Shard::parse(given["shard"].cast<std::string>());
-  options.shard.mode = static_cast<ops::Shard::Mode>(given["shard_mode"].cast<int>());
-  return options;
-}
-
-Pipeline open(const py::kwargs& given) {
-  ops::LoaderOptions options = loader_options(given);
-  const auto workers = given["workers"].cast<std::optional<std::size_t>>();
-  const auto prefetch = given["prefetch"].cast<std::optional<std::size_t>>();
-  const auto on_error = static_cast<ops::OnError>(given["on_error"].cast<int>());
-  const ops::Device device = ops::Device::parse(given["device"].cast<std::string>());
-  if (workers) options.data.build_workers = *workers;
-  if (device.is_cuda && !device.index) (void)own_gpu();  // for its error
-
-  const auto opened = std::make_shared<std::unique_ptr<Opened>>();
-  run_aside([=](std::stop_token stop) mutable {
-    std::map<int, StartRun> gpus;
-    if (device.index) gpus.emplace(*device.index, runs_on_gpu(*device.index));
-    options.data.stop_building = std::move(stop);
-    *opened = std::make_unique<Opened>(std::make_shared<ops::Loader>(options), device, workers,
-                                       prefetch, on_error, std::move(gpus));
+Pipeline open_pipeline(const Data& data, ops::LoaderOptions options, std::string_view device,
+                       std::optional<std::vector<std::uint64_t>> indices,
+                       std::optional<std::vector<double>> weights, py::object transform) {
+  const auto devices = std::make_shared<Devices>(device);
+  devices->check();
+  if (options.run.workers) options.data.build_workers = *options.run.workers;
+  const auto found = std::make_shared<std::optional<ops::DataSet>>();
+  run_aside([found, data, wanted = options.data](std::stop_token stop) mutable {
+    wanted.stop_building = std::move(stop);
+    *found = data.open(wanted);
   });
-  return {{std::move(*opened), "a Loader"}};
+
+  const ops::Source& source = *(*found)->source;
+  const bool is_dict =
+      !options.data.fields.empty() && &source.schema() != &ops::Schema::labelled_images();
+  const std::shared_ptr<const Structure> plain = Structure::of_schema(source.schema(), is_dict);
+  if (indices || weights) {
+    options.sampler = ops::sampler_of(source.size(), std::move(indices), std::move(weights),
+                                      options.shuffle, options.seed);
+  }
+  const bool runs_python = data.is_python || !transform.is_none();
+  if (!transform.is_none())
+    options.transforms.push_back(
+        {python_transform(std::move(transform), plain), "transform", ops::Drops::never});
+  const auto loader = std::make_shared<ops::Loader>(std::move(**found), std::move(options));
+  return {{std::make_unique<Opened>(loader, devices, plain, runs_python), "a Loader"}};
 }
 
 }  // namespace
 
 void bind_loader(py::module_& module) {
   py::class_<ops::Progress>(module, "Place")
-      .def(py::init([](std::uint64_t epoch) { return ops::Progress{epoch}; }))
+      .def(py::init<std::uint64_t, std::uint64_t, std::uint64_t>(), py::arg("epoch"),
+           py::arg("position") = 0, py::arg("batch") = 0)
+      .def("__reduce__",
+           [](const ops::Progress& self) {
+             return py::make_tuple(py::type::of<ops::Progress>(),
+                                   py::make_tuple(self.epoch, self.position, self.batch));
+           })
       .def("copy", [](const ops::Progress& self) { return self; })
       .def_readonly("epoch", &ops::Progress::epoch)
       .def_readonly("position", &ops::Progress::position);
 
   py::class_<Epochs>(module, "Epochs")
       .def("pop", &Epochs::pop)
+      .def_readonly("has_failed", &Epochs::has_failed)
       .def("take_warnings",
            [](const Epochs& self) { return texts_of(std::exchange(*self.warnings, {})); });
 
   py::class_<Pipeline>(module, "Pipeline")
-      .def(py::init(&open))
-      .def("__len__", [](const Pipeline& self) { return self.opened->loader->batches().size(); })
-      .def("rows", [](const Pipeline& self) { return self.opened->loader->batches().rows(); })
-      .def("notices", [](const Pipeline& self) { return texts_of(self.opened->loader->notices()); })
+      .def(py::init(&open_pipeline))
+      .def("__len__", [](const Pipeline& self) { return self.loader().batches().size(); })
+      .def("rows", [](const Pipeline& self) { return self.loader().batches().rows(); })
+      .def("source_size", [](const Pipeline& self) { return self.loader().data().source->size(); })
+      .def("name_of",
+           [](const Pipeline& self, std::uint64_t id) {
+             return text_of(self.loader().data().source->name_of(id));
+           })
+      .def("notices", [](const Pipeline& self) { return texts_of(self.loader().notices()); })
       .def("classes",
            [](const Pipeline& self) {
              py::dict classes;
-             for (const auto& [name, label] : self.opened->loader->classes())
+             for (const auto& [name, label] : self.loader().classes())
                classes[text_of(name)] = label;
              return classes;
            })
       .def("start", &Pipeline::start)
+      .def("runs_ahead", [](const Pipeline& self) { return !self.opened->runs_python; })
       .def("with_shard", &Pipeline::with_shard)
-      .def("is_sharded",
-           [](const Pipeline& self) { return self.opened->loader->shard().world > 1; })
+      .def("is_sharded", [](const Pipeline& self) { return self.loader().shard().world > 1; })
       .def("is_at_end", &Pipeline::is_at_end)
       .def("state",
            [](const Pipeline& self, ops::Progress place) {
              return ops::ResumeState{place, {}}.text(self.identity());
            })
-      .def("parse_state", &Pipeline::parse_state);
+      .def("parse_state", [](const Pipeline& self, const std::string& text) {
+        return self.loader().resume(text, self.identity()).next;
+      });
 
   module.def("launched_shard", []() -> std::optional<std::pair<std::uint64_t, std::uint64_t>> {
     const std::optional<ops::Shard> shard = ops::Shard::from_environment();

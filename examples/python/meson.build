@@ -19,18 +19,21 @@ if not (python_needs[2].found() and python_needs[3].found())
 endif
 has_python = true
 
-# All but the GPU, which the tests also build on a simulated one.
+# All but the GPU, since the tests also link it with a simulated one.
 bindings = static_library(
   'penstock-bindings',
   'convert.cpp',
+  'data.cpp',
   'errors.cpp',
-  'host_run.cpp',
   'loader.cpp',
   'module.cpp',
   'nodes.cpp',
+  'options.cpp',
   'process.cpp',
   'producers.cpp',
+  'structure.cpp',
   'tensor_node.cpp',
+  'user_code.cpp',
   cpp_args: '-DPENSTOCK_VERSION="@0@"'.format(meson.project_version()),
   gnu_symbol_visibility: 'inlineshidden',
   override_options: unity + (get_option('optimization') == '3' ? {'optimization': '2'} : {}),
@@ -44,6 +47,4 @@ module_kind = {
   'link_args': ['-static-libstdc++', '-Wl,--version-script=' + exports],
   'link_depends': exports,
 }
-gpu_run = files('gpu_run.cpp')
-device_run = cuda_dep.found() ? gpu_run : files('no_gpu.cpp')
 subdir('package/penstock')

@@ -1,7 +1,7 @@
 // penstock._core. The package beside it gives it its public face.
 #include "python/nodes.hpp"
 
-PYBIND11_MODULE(_core, module) {
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   namespace python = penstock::python;
   module.attr("__version__") = PENSTOCK_VERSION;
   python::translate_exceptions();
@@ -11,5 +11,7 @@ PYBIND11_MODULE(_core, module) {
   python::bind_nodes(module);
   python::bind_tensor_node(module);
   python::bind_producers(module);
+  python::bind_options(module);
+  python::bind_data(module);
   python::bind_loader(module);
 }

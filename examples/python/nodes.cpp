@@ -2,7 +2,7 @@
 
 #include <pybind11/stl.h>
 
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
 #include "python/convert.hpp"
 
 namespace penstock::python {

@@ -41,6 +41,8 @@ py::object to_python(ops::Stub stub, Origin origin = {});
 void bind_nodes(py::module_& module);
 void bind_tensor_node(py::module_& module);
 void bind_producers(py::module_& module);
+void bind_options(py::module_& module);
+void bind_data(py::module_& module);
 void bind_loader(py::module_& module);
 
 }  // namespace penstock::python

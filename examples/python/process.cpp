@@ -6,10 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <penstock/wait_post.hpp>
-#include <string>
 #include <thread>
 
-#include "ops/tally.hpp"
+#include "ops/core/tally.hpp"
 
 namespace penstock::python {
 namespace {
@@ -26,9 +25,10 @@ struct Process {
 Process* process = new Process;
 
 // The post fails with what `work` throws.
-std::shared_ptr<WaitPost> in_background(std::function<void()> work) {
+std::shared_ptr<WaitPost> in_background(std::function<void()> work,
+                                        ops::Tally::Ticket ticket = process->background.enter()) {
   auto done = std::make_shared<WaitPost>();
-  std::thread([done, ticket = process->background.enter(), work = std::move(work)]() mutable {
+  std::thread([done, ticket = std::move(ticket), work = std::move(work)]() mutable {
     try {
       std::exchange(work, nullptr)();
       done->set();
@@ -40,17 +40,6 @@ std::shared_ptr<WaitPost> in_background(std::function<void()> work) {
 }
 
 }  // namespace
-
-Origin::Origin() noexcept : process_(process) {}
-
-bool Origin::is_here() const noexcept { return process_ == process; }
-
-void Origin::require_here(const char* what) const {
-  if (is_here()) return;
-  throw std::runtime_error(std::string(what) +
-                           " cannot be used in a forked child, which does not have its threads; "
-                           "make a new one in the child");
-}
 
 void watch_forks() {
   pthread_atfork(nullptr, nullptr, [] { process = new Process; });
@@ -75,6 +64,27 @@ void guard_against_exit(const std::function<void()>& call) noexcept {
   } catch (...) {
     for (;;) ::pause();
   }
+}
+
+void keep_thread_state() noexcept {
+  struct Kept {
+    Kept() noexcept {
+      guard_against_exit([] { PyGILState_Ensure(); });
+      state = PyEval_SaveThread();
+    }
+    Kept(const Kept&) = delete;
+    Kept& operator=(const Kept&) = delete;
+    ~Kept() {
+      if (Py_IsInitialized() == 0) return;
+      guard_against_exit([this] {
+        PyEval_RestoreThread(state);
+        PyGILState_Release(PyGILState_UNLOCKED);
+      });
+    }
+
+    PyThreadState* state;
+  };
+  thread_local const Kept kept;
 }
 
 Status await(const Attempt& attempt, Timeout timeout) {
@@ -114,6 +124,13 @@ void run_in_background(const std::function<void()>& job) noexcept {
     in_background(job);
   } catch (...) {  // no thread could be started
     job();
+  }
+}
+
+void run_or_leave(std::function<void()> job) noexcept {
+  try {
+    (void)in_background(std::move(job), nullptr)->wait(1s);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): no thread could be started
   }
 }
 

@@ -14,6 +14,8 @@
 #include <stop_token>
 #include <utility>
 
+#include "ops/core/origin.hpp"
+
 namespace penstock::python {
 
 /// The Python error that is set is the one to raise.
@@ -23,18 +25,7 @@ struct TimedOut : std::runtime_error {
   TimedOut() : std::runtime_error("the result did not arrive in time") {}
 };
 
-/// Remembers the process that made something. A forked child has none of its threads, and its
-/// locks may be held for ever. It needs no GIL.
-class Origin {
- public:
-  Origin() noexcept;
-
-  bool is_here() const noexcept;
-  void require_here(const char* what) const;
-
- private:
-  const void* process_;
-};
+using ops::Origin;
 
 void watch_forks();
 
@@ -78,6 +69,10 @@ class WithGil {
   PyGILState_STATE state_{};
 };
 
+/// For a thread of C++, without the GIL. It keeps its Python state, such as a threading.local's,
+/// from one WithGil to the next.
+void keep_thread_state() noexcept;
+
 using Timeout = std::optional<double>;  ///< in seconds
 using Attempt = std::function<Status(const Wait&)>;
 
@@ -97,6 +92,10 @@ void retire(const std::function<void()>& end,
 /// It needs no GIL.
 void run_in_background(const std::function<void()>& job) noexcept;
 
+/// Runs `job` on a thread of its own, and waits a second for it. The exit does not wait for it, so
+/// it may be one that never ends. It is called without the GIL.
+void run_or_leave(std::function<void()> job) noexcept;
+
 /// Owns something whose destructor joins threads. A stuck one cannot hold up Python, and in a
 /// forked child it is left alone.
 template <class T>
@@ -108,7 +107,10 @@ class Threaded {
   Threaded& operator=(Threaded&&) = delete;
   ~Threaded() { end(); }
 
-  T* operator->() const { return origin_.require_here(name_), object_.get(); }
+  T* operator->() const {
+    origin_.require_here(name_);
+    return object_.get();
+  }
   bool is_here() const noexcept { return object_ && origin_.is_here(); }
 
   template <class... Patience>
@@ -122,13 +124,5 @@ class Threaded {
   const char* name_;
   Origin origin_;
 };
-
-/// As std::make_shared, but a forked child never destroys it. It needs no GIL.
-template <class T, class... Args>
-std::shared_ptr<T> share_until_fork(Args&&... args) {
-  return {new T(std::forward<Args>(args)...), [origin = Origin()](const T* object) {
-            if (origin.is_here()) delete object;
-          }};
-}
 
 }  // namespace penstock::python

@@ -37,10 +37,8 @@ ops::Callback<Stage(std::span<const Stage>)> stage_of(py::object function,
     try {
       py::tuple arguments(inputs.size());
       for (std::size_t i = 0; i < inputs.size(); ++i) arguments[i] = to_python(inputs[i]);
-      PyObject* result = nullptr;
-      guard_against_exit([&] { result = PyObject_CallObject(function.get(), arguments.ptr()); });
-      if (result == nullptr) throw py::error_already_set();
-      return from_python(py::reinterpret_steal<py::object>(result));
+      return from_python(
+          call_python([&] { return PyObject_CallObject(function.get(), arguments.ptr()); }));
     } catch (const py::error_already_set& error) {
       if (error.trace()) PyException_SetTraceback(error.value().ptr(), error.trace().ptr());
       std::rethrow_exception(keep_exception(error.value()));

@@ -1,8 +1,8 @@
 // TensorNode in Python, and its ways out: DLPack and NumPy.
 #include <pybind11/stl.h>
 
-#include "ops/dlpack.hpp"
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
+#include "ops/interop/dlpack.hpp"
 #include "python/convert.hpp"
 #include "python/nodes.hpp"
 
@@ -53,7 +53,7 @@ py::array numpy(const Self& self) {
   ops::Value value = self.value();
   if (value.device() != nullptr) {
     const WithoutGil others_run;
-    value = ops::host_copy(value);
+    value = value.tensor().clone();
   }
   return array_of(value);
 }

@@ -1,11 +1,11 @@
 // DLPack's stream protocol, as the Python module follows it. On the simulated runtime and a GPU.
-#include "ops/dlpack.hpp"
+#include "ops/interop/dlpack.hpp"
 
 #include <optional>
 
 #include "cuda/cuda_rig.hpp"
 #include "data_queue/pattern.hpp"
-#include "ops/cuda_batch.hpp"
+#include "ops/interop/cuda_batch.hpp"
 #include "support/check.hpp"
 #include "support/threads.hpp"
 
@@ -40,7 +40,7 @@ struct Lender : Rig {
     const auto owner =
         std::make_shared<ops::CudaBatch>(*channel->pop(backend.copy_stream()), recycler);
     const ops::TensorSpec spec{ops::DataType::uint8, {128, 128}};
-    return {std::make_shared<ops::Tensor>(spec, owner->batch().device(0).data(), owner), owner};
+    return ops::Tensor::on_device(spec, owner->batch().device(0).data(), owner);
   }
 
   static Lent lend(const ops::Value& value, const ops::DlpackRequest& request) {

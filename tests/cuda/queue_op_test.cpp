@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "cuda/cuda_rig.hpp"
-#include "ops/cuda_queue_op.hpp"
-#include "ops/generated_source.hpp"
-#include "ops/mappable_leaf_op.hpp"
+#include "ops/interop/cuda_queue_op.hpp"
 #include "ops/numbers.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sources/generated_source.hpp"
 #include "support/check.hpp"
 #include "support/threads.hpp"
 
@@ -13,15 +13,21 @@ namespace penstock::test {
 namespace {
 
 ops::BatchOp noise(std::uint64_t rows, const ops::Shape& shape, std::size_t batch_size,
-                   bool normalize = true) {
+                   bool normalize = true, const ops::Normalization& normalization = {}) {
   return {ops::MappableLeafOp(ops::GeneratedSource(rows, shape)),
-          {.size = batch_size, .normalize = normalize}};
+          {.size = batch_size, .normalize = normalize, .normalization = normalization}};
+}
+
+ops::BatchOp standardized(ops::DataType type) {
+  return noise(5, {64, 64, 3}, 4, true, {{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}, type});
 }
 
 TEST_CASE_METHOD(Rig, "batches normalized on the GPU have the host's bits") {
-  const ops::BatchOp batches = GENERATE(noise(10, {33, 17, 3}, 4), noise(9, {28, 28}, 9),
-                                        noise(3, {1, 300, 5}, 2), noise(66'000, {1, 1, 1}, 66'000),
-                                        noise(2, {0, 4, 3}, 2), noise(7, {5, 5, 3}, 3, false));
+  const ops::BatchOp batches =
+      GENERATE(noise(10, {33, 17, 3}, 4), noise(9, {28, 28}, 9), noise(3, {1, 300, 5}, 2),
+               noise(66'000, {1, 1, 1}, 66'000), noise(2, {0, 4, 3}, 2),
+               noise(7, {5, 5, 3}, 3, false), standardized(ops::DataType::float32),
+               standardized(ops::DataType::float16), standardized(ops::DataType::bfloat16));
   const ops::RunOptions run{.workers = 3, .epochs = 2};
   cudaStream_t consumer = stream();
   ops::DataQueueOp on_host(batches, run);

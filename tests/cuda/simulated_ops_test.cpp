@@ -3,10 +3,10 @@
 
 #include "cuda/cuda_rig.hpp"
 #include "cuda/sim/controls.hpp"
-#include "ops/cuda_batch.hpp"
-#include "ops/cuda_queue_op.hpp"
-#include "ops/generated_source.hpp"
-#include "ops/mappable_leaf_op.hpp"
+#include "ops/interop/cuda_batch.hpp"
+#include "ops/interop/cuda_queue_op.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sources/generated_source.hpp"
 #include "support/check.hpp"
 
 namespace penstock::test {

@@ -14,6 +14,7 @@ from pictures import encode, photos, picture
 from PIL import Image, ImageOps, PngImagePlugin
 
 MORE = Path(os.environ.get("PENSTOCK_TEST_IMAGES", Path(__file__).parents[3] / "shared/images"))
+OTHERS = ("GIF", "BMP", "TIFF", "WEBP", "PPM")
 JPEG, PNG = encode(picture()), encode(picture(), "PNG")
 
 
@@ -87,6 +88,29 @@ class PixelsTest(FeedCase):
             f"PNG {mode}": encode(image.convert(mode), "PNG")
             for mode in ("1", "L", "LA", "P", "RGB", "RGBA")
         }
+        modes = {"BMP": "1 L P RGB RGBA", "PPM": "1 L RGB", "GIF": "L P", "WEBP": "RGB RGBA"}
+        modes["TIFF"] = "1 L LA P RGB RGBA CMYK"
+        clear = image.copy()
+        clear.putalpha(100)
+        forms |= {
+            f"{kind} {mode}": encode((clear if "A" in mode else image).convert(mode), kind)
+            for kind, names in modes.items()
+            for mode in names.split()
+        }
+        forms |= {
+            f"TIFF, {packing}": encode(image, "TIFF", compression=packing)
+            for packing in ("tiff_lzw", "tiff_adobe_deflate", "jpeg", "packbits")
+        }
+        forms |= {
+            f"animated {kind}": encode(
+                image, kind, save_all=True, append_images=[picture(411, 300, 1)]
+            )
+            for kind in ("GIF", "WEBP", "TIFF")
+        }
+        forms |= {
+            f"turned {kind}": encode(image, kind, exif=turned(6)) for kind in ("WEBP", "TIFF")
+        }
+        forms["GIF, not interlaced"] = encode(image, "GIF", interlace=False)
         forms |= {f"subsampling {kind}": encode(image, subsampling=kind) for kind in range(3)}
         forms |= {f"orientation {code}": encode(image, exif=turned(code)) for code in range(10)}
         for name, file in forms.items():
@@ -129,7 +153,23 @@ class PixelsTest(FeedCase):
         self.assertLess(np.abs(self.shown(encode(checks, "PNG")) - 127.5).max(), 12)
 
     def test_a_normalized_batch_shows_the_same(self):
-        self.assertTrue((self.shown(JPEG, "--normalize") == self.shown(JPEG)).all())
+        standardized = ("--mean", "0.5,0.4,0.3", "--std", "0.2", "--dtype", "float16")
+        for options in ((), standardized):
+            self.assertTrue((self.shown(JPEG, "--normalize", *options) == self.shown(JPEG)).all())
+
+    def test_other_sizes_and_filters(self):
+        image = picture(411, 300)
+        options = ("--size", "100x150", "--resize", 120, "--interpolation", "bicubic")
+        expected = image.resize((164, 120), Image.Resampling.BICUBIC).crop((7, 10, 157, 110))
+        self.assertLess(np.abs(self.shown(encode(image, "PNG"), *options) - expected).mean(), 0.3)
+        # Bicubic overshoots at an edge, which must not wrap around.
+        halves = Image.fromarray(np.repeat([[0, 255]], 4, axis=1).repeat(8, 0).astype(np.uint8))
+        line = self.shown(encode(halves, "PNG"), "--interpolation", "bicubic")[0, :, 0]
+        self.assertTrue((np.diff(line) >= 0).all())
+        whole = ("--augment", "--crop-scale", "1,1", "--size", 64)
+        square = encode(picture(64, 64), "PNG")
+        self.assertTrue((self.shown(square, *whole, "--flip", 0) == picture(64, 64)).all())
+        self.assertTrue((self.shown(square, *whole, "--flip", 1)[:, ::-1] == picture(64, 64)).all())
 
     @unittest.skipUnless(MORE.is_dir(), "no folder of further images")
     def test_further_images(self):
@@ -207,9 +247,14 @@ class FolderTest(FeedCase):
         )
         frame = JPEG.index(b"\xff\xc0") + 5
         header = b"IHDR" + struct.pack(">II", 60000, 60000) + PNG[24:29]
+        bmp = encode(picture(), "BMP")
+        huge_tiff = encode(picture(), "TIFF")
+        for tag, side in ((256, 96), (257, 64)):
+            entry = struct.pack("<HHI", tag, 4, 1)
+            huge_tiff = huge_tiff.replace(entry + bytes([side, 0]), entry + b"\x60\xea")
         for content, cause in (
             (b"", "empty"),
-            (b"<html>", "not a JPEG or PNG"),
+            (b"<html>", "not a JPEG, PNG"),
             (JPEG[:100], "truncated"),
             (JPEG[:-300], "truncated"),
             (large[:-50], "truncated"),  # below any centre crop
@@ -224,15 +269,17 @@ class FolderTest(FeedCase):
             (PNG[:200] + b"????" + PNG[204:], "damaged"),
             (JPEG[:frame] + struct.pack(">HH", 60000, 60000) + JPEG[frame + 4 :], "limit"),
             (PNG[:12] + header + struct.pack(">I", zlib.crc32(header)) + PNG[33:], "limit"),
-            *(
-                (encode(picture(), kind), "not supported")
-                for kind in ("GIF", "BMP", "TIFF", "WEBP")
-            ),
+            *((encode(picture(), kind)[:-300], "truncated") for kind in OTHERS),
+            (b"GIF89a" + struct.pack("<2H3xc4Hx", 1, 1, b",", 0, 0, 60000, 60000) + b"\2", "limit"),
+            (bmp[:18] + struct.pack("<2i", 60000, -60000) + bmp[26:], "limit"),
+            (b"P6\n60000 60000\n255\n", "limit"),
+            (b"RIFF\x16\0\0\0WEBPVP8X\x0a" + bytes(7) + b"\0\xf0\0" * 2, "limit"),
+            (huge_tiff, "limit"),
         ):
             with self.subTest(cause=cause, size=len(content)):
                 self.assert_refused(run(self.folder({"x/bad.jpg": content})), "x/bad.jpg", cause)
         self.assert_refused(
-            run(self.folder({"a.WEBP": encode(picture(), "WEBP")})), "a.WEBP", "WebP"
+            run(self.folder({"a.AVIF": b"\0\0\0 ftypavif"})), "a.AVIF", "AVIF format"
         )
         folder = self.folder({})
         (folder / "gone.jpg").symlink_to("nowhere")
@@ -244,10 +291,11 @@ class FolderTest(FeedCase):
     def test_random_damage_never_does_worse_than_an_error(self):
         random = np.random.default_rng(1)
         kinds = [JPEG, PNG, encode(picture(), progressive=True, exif=turned(6))]
+        kinds += [encode(picture(), kind) for kind in OTHERS]
         files = {}
         for i in range(300):
-            file = np.frombuffer(kinds[i % 3], np.uint8).copy()
-            file[random.integers(0, 700, 3)] = random.integers(0, 256, 3)
+            file = np.frombuffer(kinds[i % len(kinds)], np.uint8).copy()
+            file[random.integers(0, 700 if i % 3 else 60, 3)] = random.integers(0, 256, 3)
             files[f"{i}.jpg"] = file.tobytes()
         options = (self.folder(files), "--on-error", "skip", "--augment", "--size", 16)
         (epoch,) = self.epochs(*options, "--workers", 1)

@@ -3,12 +3,12 @@
 #include <mutex>
 #include <set>
 
-#include "ops/bottleneck.hpp"
-#include "ops/map_op.hpp"
-#include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
-#include "ops/samplers.hpp"
-#include "ops/shard.hpp"
+#include "ops/pipeline/map_op.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sampling/samplers.hpp"
+#include "ops/sampling/shard.hpp"
+#include "ops/trace/bottleneck.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
 

@@ -2,12 +2,12 @@
 #include <numeric>
 
 #include "ops/cache/cache_op.hpp"
-#include "ops/cache/disk_store.hpp"
-#include "ops/cache/memory_store.hpp"
-#include "ops/cache/valkey_store.hpp"
-#include "ops/mappable_leaf_op.hpp"
+#include "ops/cache/stores/disk_store.hpp"
+#include "ops/cache/stores/memory_store.hpp"
+#include "ops/cache/stores/valkey_store.hpp"
 #include "ops/numbers.hpp"
-#include "ops/samplers.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sampling/samplers.hpp"
 #include "ops/scratch_folder.hpp"
 #include "ops/valkey_server.hpp"
 #include "support/check.hpp"
@@ -161,9 +161,14 @@ TEST_CASE("a lookup loads each row once, and keeps the sampler's order") {
   const ReplacementSampler sampler(40, 1000);
   {
     const auto cache = std::make_shared<CacheLookupOp>(counted, place.open());
+    DataQueueOp feed(BatchOp(MappableLeafOp(cache, sampler), {}), {.workers = 7, .epochs = 2});
+    for (const std::size_t expected : {40U, 0U}) {
+      std::size_t misses = 0;
+      while (const auto batch = feed.pop()) misses += batch->info().cache_misses;
+      CHECK(misses == expected);
+    }
     for (const std::uint64_t epoch : {0U, 1U})
       CHECK(epoch_of(cache, sampler, epoch) == epoch_of(plain, sampler, epoch));
-    CHECK(cache->take_misses(std::array<std::uint64_t, 3>{1, 2, 1}) == 2);
   }
   CHECK(loads == 40);
   place.open().store().erase(9);

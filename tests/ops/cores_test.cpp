@@ -1,11 +1,11 @@
 // A process's share of the cores.
-#include "ops/cores.hpp"
+#include "ops/core/cores.hpp"
 
 #include <cstdlib>
 #include <fstream>
 #include <map>
 
-#include "ops/launcher.hpp"
+#include "ops/core/launcher.hpp"
 #include "ops/scratch_folder.hpp"
 #include "support/check.hpp"
 

@@ -2,9 +2,9 @@
 #include <fstream>
 #include <random>
 
-#include "ops/cache/disk_store.hpp"
 #include "ops/cache/row_store.hpp"
-#include "ops/files.hpp"
+#include "ops/cache/stores/disk_store.hpp"
+#include "ops/io/files.hpp"
 #include "ops/scratch_folder.hpp"
 #include "support/check.hpp"
 

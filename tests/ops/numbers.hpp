@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "ops/data_queue_op.hpp"
-#include "ops/source.hpp"
+#include "ops/pipeline/data_queue_op.hpp"
+#include "ops/sources/source.hpp"
 
 namespace penstock::ops {
 

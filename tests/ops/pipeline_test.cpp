@@ -1,12 +1,12 @@
 // The ops together: source, sampler, workers, batches and channel.
 #include <filesystem>
 
-#include "ops/channel_registry.hpp"
-#include "ops/data_queue_op.hpp"
-#include "ops/generated_source.hpp"
-#include "ops/map_op.hpp"
-#include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
+#include "ops/pipeline/channel_registry.hpp"
+#include "ops/pipeline/data_queue_op.hpp"
+#include "ops/pipeline/map_op.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sources/generated_source.hpp"
 #include "support/check.hpp"
 #include "support/items.hpp"
 #include "support/threads.hpp"
@@ -85,7 +85,9 @@ TEST_CASE("the prefetch goes by the size of a whole batch, unless it is given") 
     REQUIRE(feed.pop()->info().rows == 1);
     return feed.channel().capacity();
   };
-  CHECK(depth(8, {.workers = 3}) == 5);
+  CHECK(depth(1, {.workers = 1}) == 16);
+  CHECK(depth(8, {.workers = 1}) == 4);
+  CHECK(depth(8, {.workers = 48}) == 4);
   CHECK(depth(1024, {.workers = 16}) == 2);
   CHECK(depth(4096, {.workers = 16}) == 1);
   CHECK(depth(4096, {.workers = 1, .prefetch = 7}) == 7);
@@ -114,8 +116,10 @@ TEST_CASE("a fault in a worker reaches the consumer") {
   const MappableLeafOp uneven(Numbers(100, [](std::uint64_t id, TensorRow& row) {
     if (id == 50) row[0] = Tensor::scalar(1.0F);
   }));
-  CHECK_THROWS_WITH(pop_all(uneven),
-                    ContainsSubstring("row 50, (float32[]), with rows of (int64[])"));
+  CHECK_THROWS_WITH(
+      pop_all(uneven),
+      ContainsSubstring(
+          "row 50 with row 48: its column 0 is float32[], and that row's is int64[]"));
   CHECK_THROWS_WITH(pop_all({Numbers(10), SequentialSampler(11)}),
                     ContainsSubstring("row 10 of a source with 10"));
 }

@@ -1,4 +1,4 @@
-#include "ops/sampler.hpp"
+#include "ops/sampling/sampler.hpp"
 
 #include <algorithm>
 #include <map>

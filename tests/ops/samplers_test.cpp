@@ -1,13 +1,13 @@
 // Subsets, draws with replacement, classes and shards.
-#include "ops/samplers.hpp"
+#include "ops/sampling/samplers.hpp"
 
 #include <cmath>
 #include <map>
 #include <set>
 
-#include "ops/mappable_leaf_op.hpp"
 #include "ops/numbers.hpp"
-#include "ops/shard.hpp"
+#include "ops/pipeline/mappable_leaf_op.hpp"
+#include "ops/sampling/shard.hpp"
 #include "support/check.hpp"
 
 namespace penstock::ops {

@@ -1,10 +1,10 @@
-#include "ops/tensor.hpp"
+#include "ops/core/tensor.hpp"
 
 #include <algorithm>
 #include <numeric>
 
-#include "ops/digest.hpp"
-#include "ops/normalize.hpp"
+#include "ops/core/digest.hpp"
+#include "ops/image/normalize.hpp"
 #include "support/check.hpp"
 
 namespace penstock::ops {
@@ -64,10 +64,11 @@ TEST_CASE("normalize gives exactly pixel / 255, channels first") {
   for (std::size_t i = 0; i < in.size(); ++i)
     expected[i % channels * pixels + i / channels] = static_cast<float>(in[i]) / 255.0F;
   std::vector<float> out(in.size());
-  normalize(image, out.data());
+  Normalizer()(image, reinterpret_cast<std::byte*>(out.data()));
   CHECK(out == expected);
-  CHECK(normalized(image.spec()).shape == Shape{static_cast<std::int64_t>(channels), 17, 31});
-  CHECK_THROWS_AS(normalized({DataType::int64, {2, 2}}), std::invalid_argument);
+  CHECK(Normalizer().result_for(image.spec()).shape ==
+        Shape{static_cast<std::int64_t>(channels), 17, 31});
+  CHECK_THROWS_AS(Normalizer().result_for({DataType::int64, {2, 2}}), std::invalid_argument);
 }
 
 TEST_CASE("a Digest sees every byte and its column, but not where batches end") {

@@ -10,8 +10,8 @@
 #include <cstdio>
 #include <string>
 
-#include "ops/cache/valkey.hpp"
-#include "ops/files.hpp"
+#include "ops/cache/stores/valkey.hpp"
+#include "ops/io/files.hpp"
 #include "support/threads.hpp"
 
 namespace penstock::test {

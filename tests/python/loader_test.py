@@ -233,10 +233,13 @@ def test_the_type_stubs_name_what_the_module_has():
         return {name for name in names if not name.startswith("_")}
 
     def defined(body):
-        return {node.name: node for node in body if hasattr(node, "name")}
+        assigned = (node.targets[0] for node in body if isinstance(node, ast.Assign))
+        declared = (node.target for node in body if isinstance(node, ast.AnnAssign))
+        variables = {target.id: None for target in (*assigned, *declared)}
+        return variables | {node.name: node for node in body if hasattr(node, "name")}
 
     stubs = defined(ast.parse(Path(penstock.__file__).with_name("_core.pyi").read_text()).body)
-    assert set(stubs) == public(vars(penstock._core))
+    assert public(stubs) == public(vars(penstock._core))
     for name, node in stubs.items():
         if isinstance(node, ast.ClassDef):
             dynamic = penstock._torch.CONVERSIONS if name == "TensorNode" else set()

@@ -9,14 +9,14 @@ python_test_env = {'PYTHONPATH': python_path, 'PENSTOCK_FEED': feed.full_path(),
 test(
   'python',
   pytest,
-  args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', files('epochs_test.py', 'labels_test.py', 'loader_test.py', 'process_test.py', 'stubs_test.py')],
+  args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', files('dataset_test.py', 'epochs_test.py', 'files_test.py', 'labels_test.py', 'loader_test.py', 'process_test.py', 'stubs_test.py')],
   env: python_test_env,
   kwargs: python_test,
 )
 
 simulated_module = host_python.extension_module(
   '_core',
-  gpu_run,
+  gpu_source,
   simulated_kernel,
   override_options: unity,
   dependencies: python_needs + [simulated_cuda_dep],

@@ -81,6 +81,7 @@ def test_a_loop_goes_on_after_ctrl_c(folder):
         "x = np.from_dlpack(next(loop)[0])",
         "e = Executor(); [e.submit(lambda: time.sleep(0.02), result=None) for _ in range(9999)]",
         "p = StubPromise(); Executor().submit(lambda stub=p.stub: stub.value()); time.sleep(0.01)",
+        "loop = iter(Loader(range(9**9), transform=lambda i, _: time.sleep(0) or i)); next(loop)",
         "e = Executor(); failed = e.submit(lambda: 1 / 0); e.wait_idle()",
         "p = StubPromise(); threading.Thread(target=p.stub.value, daemon=True).start()",
         "l = Loader(folder, size=8); "
@@ -90,6 +91,23 @@ def test_a_loop_goes_on_after_ctrl_c(folder):
 )
 def test_exiting_with_work_pending(folder, pending):
     assert outcome(folder, pending + "; sys.exit(3)") == (3, "", "")
+
+
+@pytest.mark.parametrize("stuck", ["threading.Event().wait()", "while True: pass"])
+def test_ctrl_c_and_exit_do_not_wait_for_a_row_that_never_comes(folder, stuck):
+    code = f"""
+        class Stuck(list):
+            def __getitem__(self, index):
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                {stuck}
+        loop = iter(Loader(Stuck([1])))
+        try:
+            next(loop)
+        except KeyboardInterrupt:
+            print("interrupted")
+        sys.exit(3)
+    """
+    assert outcome(folder, code) == (3, "interrupted\n", "")
 
 
 def test_a_second_ctrl_c_leaves_a_call_that_never_ends(folder):

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
 
 namespace penstock::ops {
 namespace {

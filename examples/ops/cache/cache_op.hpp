@@ -5,15 +5,17 @@
 // killed, another takes over. A cache is whole only once its manifest is stored, which comes last.
 //
 // Fetch: any sampler drives it. A row that is missing or damaged is an error, and the next
-// CacheOp on that store builds again.
+// CacheOp on that store builds again. A row that this op has built is a miss when first fetched.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <stop_token>
 
 #include "ops/cache/cache_lookup_op.hpp"
-#include "ops/callback.hpp"
-#include "ops/stream.hpp"
+#include "ops/core/callback.hpp"
+#include "ops/core/cores.hpp"
+#include "ops/sources/stream.hpp"
 
 namespace penstock::ops {
 
@@ -29,7 +31,7 @@ class CacheOp final : public Op, public Source {
   std::uint64_t size() const override { return names_.size(); }
   std::string name_of(std::uint64_t id) const override { return names_.at(id); }
   void load(std::uint64_t id, TensorRow& row) const override;
-  void load_ready(std::span<TensorRow> rows) const override { store_.get(rows); }
+  void load_ready(std::span<TensorRow> rows, const std::stop_token& stop) const override;
   std::size_t best_run() const override { return store_.best_run(); }
 
   /// False if the rows were there already.
@@ -37,14 +39,16 @@ class CacheOp final : public Op, public Source {
 
  private:
   bool read_manifest();
-  std::vector<TensorRow> read_run(Stream& stream, bool& has_ended);
+  std::vector<TensorRow> read_run(Stream& stream);
   void build(Stream& stream, const Prepare& prepare, std::size_t workers,
              const std::stop_token& stop);
   std::runtime_error too_small() const;
 
   RowStore store_;
   std::vector<std::string> names_;
+  bool has_ended_ = false;  // the stream
   bool has_built_ = false;
+  mutable std::vector<std::atomic<bool>> was_fetched_;  // for each row, if it has built them
 };
 
 }  // namespace penstock::ops

@@ -5,11 +5,11 @@
 #include <limits>
 #include <stdexcept>
 
-#include "ops/cache/disk_store.hpp"
-#include "ops/cache/memory_store.hpp"
-#include "ops/cache/valkey_store.hpp"
-#include "ops/files.hpp"
-#include "ops/text.hpp"
+#include "ops/cache/stores/disk_store.hpp"
+#include "ops/cache/stores/memory_store.hpp"
+#include "ops/cache/stores/valkey_store.hpp"
+#include "ops/core/text.hpp"
+#include "ops/io/files.hpp"
 
 namespace penstock::ops {
 namespace {

@@ -9,7 +9,7 @@
 #include <ranges>
 #include <stdexcept>
 
-#include "ops/random.hpp"
+#include "ops/core/random.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -17,27 +17,26 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 using Word = std::int64_t;
-constexpr std::size_t word = sizeof(Word);
+constexpr std::size_t word_size = sizeof(Word);
 
 constexpr std::size_t padded(std::size_t bytes) noexcept {
-  return (bytes + word - 1) / word * word;
+  return (bytes + word_size - 1) / word_size * word_size;
 }
 
 // A store need not align an entry.
 std::uint64_t take_word(Store::Bytes& bytes) noexcept {
   std::uint64_t value = 0;
-  std::memcpy(&value, bytes.data(), word);
-  bytes = bytes.subspan(word);
+  std::memcpy(&value, bytes.data(), word_size);
+  bytes = bytes.subspan(word_size);
   return value;
 }
 
 // Checks every size: anyone who can write to a store can make a checksum fit.
 bool take_column(Store::Bytes& bytes, const Store::Owner& owner, TensorRow& row) {
-  if (bytes.size() < 2 * word) return false;
+  if (bytes.size() < 2 * word_size) return false;
   const std::uint64_t type = take_word(bytes);
   const std::uint64_t rank = take_word(bytes);
-  if (type > static_cast<std::uint64_t>(DataType::float64) || rank > Shape::max_rank ||
-      bytes.size() < rank * word)
+  if (type >= data_types.size() || rank > Shape::max_rank || bytes.size() < rank * word_size)
     return false;
   std::array<Word, Shape::max_rank> sizes{};
   for (Word& size : std::span(sizes).first(rank)) size = static_cast<Word>(take_word(bytes));
@@ -49,7 +48,7 @@ bool take_column(Store::Bytes& bytes, const Store::Owner& owner, TensorRow& row)
   } catch (const std::logic_error&) {
     return false;
   }
-  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % word != 0) row.back().own();
+  if (reinterpret_cast<std::uintptr_t>(bytes.data()) % word_size != 0) row.back().own();
   return true;
 }
 
@@ -73,16 +72,16 @@ void RowStore::note_size(std::uint64_t number, std::size_t bytes) const noexcept
 }
 
 std::uint64_t RowStore::checksum(Store::Bytes entry, std::uint64_t number) const noexcept {
-  return XXH3_64bits(entry.data() + word, entry.size() - word) ^ mix(key_.hash, number);
+  return XXH3_64bits(entry.data() + word_size, entry.size() - word_size) ^ mix(key_.hash, number);
 }
 
 Tensor RowStore::encode(const TensorRow& row) const {
-  std::size_t length = 3 * word;
+  std::size_t length = 3 * word_size;
   for (const Tensor& column : row)
-    length += (2 + column.shape().rank()) * word + padded(column.bytes().size());
+    length += (2 + column.shape().rank()) * word_size + padded(column.bytes().size());
   note_size(row.id, length);
   Tensor entry(DataType::uint8, {static_cast<Word>(length)});
-  std::byte* out = entry.mutable_bytes().data() + word;
+  std::byte* out = entry.mutable_bytes().data() + word_size;
   const auto add = [&](auto number) {
     const auto value = static_cast<Word>(number);
     out = std::ranges::copy(std::as_bytes(std::span(&value, 1)), out).out;
@@ -98,12 +97,12 @@ Tensor RowStore::encode(const TensorRow& row) const {
                       std::byte{});
   }
   const std::uint64_t sum = checksum(entry.bytes(), row.id);
-  std::memcpy(entry.mutable_bytes().data(), &sum, word);
+  std::memcpy(entry.mutable_bytes().data(), &sum, word_size);
   return entry;
 }
 
 void RowStore::decode(Store::Bytes bytes, const Store::Owner& owner, TensorRow& row) const {
-  if (bytes.size() < 3 * word) return;
+  if (bytes.size() < 3 * word_size) return;
   Store::Bytes rest = bytes;
   const std::uint64_t sum = take_word(rest);
   if (take_word(rest) != bytes.size() || (owner && sum != checksum(bytes, row.id))) return;
@@ -137,7 +136,7 @@ std::optional<std::string> RowStore::get_text(std::uint64_t number) const {
   row.id = number;
   get({&row, 1});
   if (row.empty()) return std::nullopt;
-  return std::string(reinterpret_cast<const char*>(row[0].bytes().data()), row[0].bytes().size());
+  return std::string(row[0].chars());
 }
 
 }  // namespace penstock::ops

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "ops/cache/store.hpp"
-#include "ops/tensor.hpp"
+#include "ops/cache/stores/store.hpp"
+#include "ops/core/row.hpp"
 
 namespace penstock::ops {
 

@@ -4,22 +4,47 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "ops/image/orientation.hpp"
 #include "ops/image/pixels.hpp"
 
 namespace penstock::ops {
 
+/// What a file's pixels are read as.
+enum class Samples {
+  rgb,     ///< 8 bits each. Alpha is dropped, and no profile or gamma is applied, as in Pillow.
+  stored,  ///< a mask's: palette indices, grey levels or channels, in their own type
+};
+
 class Codec {
  public:
   virtual ~Codec() = default;
 
-  /// A part of the image at 1 / `shrink` of its size, as RGB. Once only. It lasts as long as this.
+  /// A part of the image at 1 / `shrink` of its size. Once only. It lasts as long as this.
   virtual Pixels read(std::size_t shrink, const Rect& part) = 0;
 
   Size size;
   Orientation orientation;
-  std::size_t most_shrink = 1;  ///< a power of two
+  std::size_t most_shrink = 1;      ///< a power of two
+  DataType type = DataType::uint8;  ///< of a sample. Pixels count each of its bytes as a channel.
+};
+
+/// For the formats that are decoded whole on opening.
+class WholeImage final : public Codec {
+ public:
+  /// Throws BadRow above the limits. The pixels are not initialised.
+  WholeImage(Size whole, std::size_t channels, DataType sample = DataType::uint8);
+
+  std::uint8_t* row(std::size_t y) noexcept { return data_ + y * stride_; }
+  Pixels read(std::size_t /*shrink*/, const Rect& part) override {
+    return Pixels::of(pixels_).part(part);
+  }
+
+ private:
+  Tensor pixels_{DataType::uint8, {}};
+  std::uint8_t* data_;
+  std::size_t stride_;
 };
 
 inline constexpr std::uint64_t most_pixels = std::uint64_t{1} << 28U;
@@ -27,8 +52,9 @@ inline constexpr std::uint64_t most_pixels = std::uint64_t{1} << 28U;
 /// Throws BadRow above most_pixels.
 void require_within_limit(Size size);
 
-/// These, and read(), throw BadRow.
-std::unique_ptr<Codec> open_jpeg(std::span<const std::uint8_t> file);
-std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> file);
+/// It, and its codec's read(), throw BadRow. Of a file with several images it takes the first.
+using OpenCodec = std::unique_ptr<Codec>(std::span<const std::uint8_t> file, Samples samples);
+
+OpenCodec open_jpeg, open_png, open_webp, open_gif, open_tiff, open_bmp, open_pnm;
 
 }  // namespace penstock::ops

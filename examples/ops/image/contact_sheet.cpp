@@ -6,27 +6,22 @@
 #include <cmath>
 #include <vector>
 
-#include "ops/data_error.hpp"
+#include "ops/core/data_error.hpp"
 
 namespace penstock::ops {
 
 void write_contact_sheet(const std::filesystem::path& path, const Tensor& batch) {
-  const bool is_normalized = batch.type() == DataType::float32;
-  if (batch.shape().rank() != 4)
+  if (batch.type() != DataType::uint8 || batch.shape().rank() != 4)
     throw std::invalid_argument("cannot show a batch of " + to_string(batch.spec()));
   const auto axis = [&](std::size_t index) {
     return static_cast<std::size_t>(batch.shape()[index]);
   };
   const std::size_t count = std::min<std::size_t>(axis(0), 256);
-  const std::size_t height = axis(is_normalized ? 2 : 1);
-  const std::size_t width = axis(is_normalized ? 3 : 2);
-  const std::size_t channels = axis(is_normalized ? 1 : 3);
+  const std::size_t height = axis(1);
+  const std::size_t width = axis(2);
+  const std::size_t channels = axis(3);
   const auto sample = [&](std::size_t image, std::size_t pixel, std::size_t channel) {
-    const std::size_t pixels = height * width;
-    if (!is_normalized)
-      return batch.values<std::uint8_t>()[(image * pixels + pixel) * channels + channel];
-    return static_cast<std::uint8_t>(
-        std::lround(255 * batch.values<float>()[(image * channels + channel) * pixels + pixel]));
+    return batch.values<std::uint8_t>()[(image * height * width + pixel) * channels + channel];
   };
 
   constexpr std::size_t gap = 2;

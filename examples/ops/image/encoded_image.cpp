@@ -2,30 +2,21 @@
 
 #include <string>
 
-#include "ops/data_error.hpp"
+#include "ops/core/data_error.hpp"
+#include "ops/core/text.hpp"
 #include "ops/image/formats.hpp"
-#include "ops/text.hpp"
 
 namespace penstock::ops {
 
-void require_within_limit(Size size) {
-  constexpr std::size_t longest_side = std::size_t{1} << 20U;
-  if (std::uint64_t{size.width} * size.height <= most_pixels &&
-      std::max(size.width, size.height) <= longest_side)
-    return;
-  throw BadRow(formatted("its {} x {} pixels are more than the limit of {}, or {} a side",
-                         size.width, size.height, most_pixels, longest_side));
-}
-
-EncodedImage::EncodedImage(std::span<const std::byte> file) {
-  const std::string_view format = image_format(file);
-  const std::span bytes(reinterpret_cast<const std::uint8_t*>(file.data()), file.size());
+EncodedImage::EncodedImage(std::span<const std::byte> file, Samples samples) {
   if (file.empty()) throw BadRow("the file is empty");
-  if (format.empty()) throw BadRow("not a JPEG or PNG image");
-  if (format != "JPEG" && format != "PNG")
-    throw BadRow("the " + std::string(format) +
-                 " format is not supported; convert it to JPEG or PNG");
-  codec_ = format == "JPEG" ? open_jpeg(bytes) : open_png(bytes);
+  const ImageFormat* const format = image_format(file);
+  if (format == nullptr) throw BadRow("not a JPEG, PNG, WebP, GIF, BMP, TIFF or PPM image");
+  if (format->open == nullptr) {
+    throw BadRow(
+        formatted("the {} format is not supported; convert it to JPEG or PNG", format->name));
+  }
+  codec_ = format->open({reinterpret_cast<const std::uint8_t*>(file.data()), file.size()}, samples);
 }
 
 Size EncodedImage::size(std::size_t shrink) const noexcept {
@@ -52,6 +43,17 @@ Pixels EncodedImage::decode(const Rect& part, std::size_t shrink) {
 
 Tensor EncodedImage::decode_whole(std::size_t shrink) {
   return copy_of(decode({0, 0, size(shrink).width, size(shrink).height}, shrink));
+}
+
+Tensor decode_mask(std::span<const std::byte> file) {
+  EncodedImage image(file, Samples::stored);
+  const auto bytes = std::make_shared<const Tensor>(image.decode_whole());
+  const Shape& shape = bytes->shape();
+  const std::int64_t channels = shape[2] / static_cast<std::int64_t>(size_of(image.type()));
+  return {{image.type(),
+           channels == 1 ? Shape{shape[0], shape[1]} : Shape{shape[0], shape[1], channels}},
+          bytes->bytes().data(),
+          bytes};
 }
 
 }  // namespace penstock::ops

@@ -1,8 +1,8 @@
-// EncodedImage: a JPEG or PNG file in memory, seen as upright RGB.
+// EncodedImage: an image file in memory, seen upright.
 //
-// The content says which it is. Every fault is a BadRow: another format, a damaged or truncated
-// file, or more than most_pixels, which is refused before memory is taken. A part has the very
-// pixels that the whole has there. Damage that lies wholly below a JPEG's part may go unseen.
+// The content says which format it has. Every fault is a BadRow: another format, a damaged or
+// truncated file, or more than most_pixels, which is refused before memory is taken. A part has the
+// very pixels that the whole has there. Damage that lies wholly below a JPEG's part may go unseen.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ namespace penstock::ops {
 class EncodedImage {
  public:
   /// `file` must outlive it.
-  explicit EncodedImage(std::span<const std::byte> file);
+  explicit EncodedImage(std::span<const std::byte> file, Samples samples = Samples::rgb);
 
   /// At 1 / `shrink`, rounded up.
   Size size(std::size_t shrink = 1) const noexcept;
@@ -23,6 +23,7 @@ class EncodedImage {
   /// The largest `shrink` that the format can decode directly, up to `most`.
   std::size_t shrink_up_to(double most) const noexcept;
 
+  DataType type() const noexcept { return codec_->type; }
   const Orientation& orientation() const noexcept { return codec_->orientation; }
 
   /// A part of size(shrink). Once only. The pixels last as long as this.
@@ -34,5 +35,8 @@ class EncodedImage {
   std::unique_ptr<Codec> codec_;
   Tensor turned_{DataType::uint8, {}};
 };
+
+/// A file's stored values, as height x width or, with several channels, height x width x channels.
+Tensor decode_mask(std::span<const std::byte> file);
 
 }  // namespace penstock::ops

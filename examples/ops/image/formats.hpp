@@ -6,19 +6,24 @@
 #include <span>
 #include <string_view>
 
+#include "ops/image/codec.hpp"
+
 namespace penstock::ops {
 
 inline constexpr std::size_t signature_length = 16;
 
-/// Such as "JPEG", by a file's first signature_length bytes. Empty if it is no known one.
-std::string_view image_format(std::span<const std::byte> start) noexcept;
+struct ImageFormat {
+  std::string_view name;
+  std::string_view signature;  ///< in which '?' is any byte
+  OpenCodec* open = nullptr;   ///< null if it is not supported
+};
+
+/// By a file's first signature_length bytes. Null if it is no known one.
+const ImageFormat* image_format(std::span<const std::byte> start) noexcept;
 
 enum class NameSays { image, no_image, nothing };
 
 /// By the extension, in any case. A name without one says nothing, and the content decides.
-NameSays judge_name(std::string_view file_name);
-
-/// A name that starts with a dot, or one of the folders that systems add to users' own.
-bool is_hidden(std::string_view name) noexcept;
+NameSays judge_name(std::string_view path);
 
 }  // namespace penstock::ops

@@ -2,120 +2,164 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <vector>
 
-#include "ops/data_error.hpp"
+#include "ops/core/data_error.hpp"
+#include "ops/core/text.hpp"
 #include "ops/image/encoded_image.hpp"
 
 namespace penstock::ops {
 namespace {
 
-constexpr double least_area = 0.08;
-constexpr double widest = 4.0 / 3;
-
-double real(std::size_t count) { return static_cast<double>(count); }
-std::size_t whole(double number) { return static_cast<std::size_t>(std::max(number, 0.0)); }
-
 bool is_file(const Tensor& column) {
   return column.type() == DataType::uint8 && column.shape().rank() == 1;
 }
 
-// One axis of a centre crop: the pixels that its filter reads, and its window among those.
-struct Stretch {
-  std::size_t first, count;
-  Window window;
-};
-
-// The rounding is torchvision's. Shrinking leaves a partial pixel, which mirroring puts first.
-Stretch centre_of(std::size_t length, std::size_t short_side, std::size_t size, std::size_t shrink,
-                  bool mirrored) {
-  const std::size_t resized = size * 256 / 224 * length / short_side;
-  const double extent = real(length) / real(shrink);
-  const double step = extent / real(resized);
-  const double start =
-      std::nearbyint(real(resized - size) / 2) * step + (mirrored ? std::ceil(extent) - extent : 0);
-  const double reach = std::max(step, 1.0);
-  const std::size_t first = whole(start - reach);
-  const std::size_t end = whole(std::ceil(std::min(start + real(size) * step + reach, extent)));
-  return {first, end - first, {start - real(first), real(size) * step}};
+// Each byte of a pixel counts as a channel.
+Pixels pixels_of_mask(const Tensor& mask) {
+  const Shape& shape = mask.shape();
+  if (shape.rank() < 2 || shape.elements() == 0)
+    throw std::invalid_argument("a mask has a height and a width, unlike " +
+                                to_string(mask.spec()));
+  const auto height = static_cast<std::size_t>(shape[0]);
+  const auto width = static_cast<std::size_t>(shape[1]);
+  const std::size_t stride = mask.bytes().size() / height;
+  return {reinterpret_cast<const std::uint8_t*>(mask.bytes().data()), width, height, stride / width,
+          stride};
 }
 
-// Decoding at a smaller size must leave even the smallest crop as large as the result.
-std::size_t shrink_for_crops(const EncodedImage& image, std::size_t size) {
-  const double short_side = real(std::min(image.size().width, image.size().height));
-  const double area = real(image.size().width) * real(image.size().height);
-  return image.shrink_up_to(std::min(std::sqrt(least_area * area / widest), short_side) /
-                            real(size));
+// For each of `count` new pixels in a window on an axis of `length`, the nearest among the mask's.
+std::vector<std::size_t> nearest_pixels(std::size_t first, Window window, std::size_t length,
+                                        std::size_t count, std::size_t mask_length) {
+  const double ratio = static_cast<double>(mask_length) / static_cast<double>(length);
+  const double step = window.length / static_cast<double>(count);
+  std::vector<std::size_t> nearest(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const double centre =
+        static_cast<double>(first) + window.start + (static_cast<double>(i) + 0.5) * step;
+    nearest[i] = std::min(static_cast<std::size_t>(centre * ratio), mask_length - 1);
+  }
+  return nearest;
+}
+
+// Either may have been rounded to whole pixels.
+bool have_one_shape(Size one, Size other) {
+  const auto [less, more] = std::minmax({one.width * other.height, one.height * other.width});
+  return more - less <= std::max(one.width, one.height) + std::max(other.width, other.height);
 }
 
 }  // namespace
 
-Rect draw_crop(Size size, Random& random) noexcept {
-  for (int attempt = 0; attempt < 10; ++attempt) {
-    const double area =
-        real(size.width) * real(size.height) * (least_area + (1 - least_area) * random.uniform());
-    const double shape = std::pow(widest, 2 * random.uniform() - 1);
-    const std::size_t width = whole(std::round(std::sqrt(area * shape)));
-    const std::size_t height = whole(std::round(std::sqrt(area / shape)));
-    if (width == 0 || height == 0 || width > size.width || height > size.height) continue;
-    return {random.below(size.width - width + 1), random.below(size.height - height + 1), width,
-            height};
-  }
-  const std::size_t width = std::min(size.width, whole(std::round(real(size.height) * widest)));
-  const std::size_t height = std::min(size.height, whole(std::round(real(size.width) * widest)));
-  return {(size.width - width) / 2, (size.height - height) / 2, width, height};
+ImageTransform::ImageTransform(ImageSize size, bool augment, const CropOptions& options)
+    : size_(size),
+      augment_(augment),
+      options_(options),
+      resizer_(std::make_shared<Resizer>(Size{size.width, size.height}, options.interpolation)) {
+  options.check(size, augment);
 }
 
 void ImageTransform::operator()(TensorRow& row, Random& random) const {
-  row.at(0) = augment_ ? random_crop(row[0], random) : centre(row[0]);
+  std::optional<Taken> latest;
+  for (std::size_t column = 0; column < row.size(); ++column) {
+    const Role role = row.role_of(column);
+    if (role == Role::mask && latest) transform_mask(row[column], latest, random);
+    if (role != Role::image) continue;
+    const bool is_first = !latest;
+    latest = transform_image(row[column], random);
+    for (std::size_t before = 0; is_first && before < column; ++before) {
+      if (row.role_of(before) == Role::mask) transform_mask(row[before], latest, random);
+    }
+  }
+  for (std::size_t column = 0; !latest && column < row.size(); ++column) {
+    if (row.role_of(column) == Role::mask) transform_mask(row[column], latest, random);
+  }
 }
 
 void ImageTransform::prepare(TensorRow& row) const {
+  TensorRow prepared;
+  prepared.schema = row.schema;
+  for (const Tensor& column : row) prepared.emplace_back(column.spec(), column.bytes().data());
   try {
-    if (!augment_) {
-      row.at(0) = centre(row[0]);
-    } else if (is_file(row.at(0))) {
-      EncodedImage image(row[0].bytes());
-      row[0] = image.decode_whole(shrink_for_crops(image, size_));
+    Random unused(0);
+    if (!augment_) (*this)(prepared, unused);
+    for (std::size_t i = 0; augment_ && i < row.size(); ++i) {
+      if (row.role_of(i) == Role::value || !is_file(row[i])) continue;
+      if (row.role_of(i) == Role::mask) {
+        prepared[i] = decode_mask(row[i].bytes());
+        continue;
+      }
+      EncodedImage image(row[i].bytes());
+      prepared[i] =
+          image.decode_whole(image.shrink_up_to(spare_for_random(image.size(), size_, options_)));
     }
-  } catch (const BadRow&) {  // NOLINT(bugprone-empty-catch): finish() meets it again
+  } catch (const BadRow&) {
+    return;
+  }
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (prepared[i].bytes().data() != row[i].bytes().data()) row[i] = std::move(prepared[i]);
   }
 }
 
 void ImageTransform::finish(TensorRow& row, Random& random) const {
-  if (augment_ || is_file(row.at(0))) (*this)(row, random);
+  bool is_left = augment_;
+  for (std::size_t i = 0; i < row.size(); ++i)
+    is_left = is_left || (is_file(row[i]) && row.role_of(i) != Role::value);
+  if (is_left) (*this)(row, random);
 }
 
-Tensor ImageTransform::centre(const Tensor& column) const {
-  const auto crop = [&](Size size, std::size_t shrink, Orientation turned, auto pixels_of) {
-    const std::size_t short_side = std::min(size.width, size.height);
-    const Stretch x = centre_of(size.width, short_side, size_, shrink, turned.mirrors_x);
-    const Stretch y = centre_of(size.height, short_side, size_, shrink, turned.mirrors_y);
-    return (*resizer_)(pixels_of(Rect{x.first, y.first, x.count, y.count}), x.window, y.window,
-                       false);
+ImageTransform::Taken ImageTransform::transform_image(Tensor& column, Random& random) const {
+  const auto resized = [&](const Pixels& part, const Crop& crop) {
+    return (*resizer_)(part, crop.x, crop.y, crop.is_mirrored);
   };
   if (!is_file(column)) {
     const Pixels all = Pixels::of(column);
-    return crop({all.width, all.height}, 1, {}, [&](const Rect& part) { return all.part(part); });
+    const Size whole{all.width, all.height};
+    const Crop crop =
+        augment_ ? random_crop(whole, random, options_) : centre_crop(whole, size_, options_);
+    column = resized(all.part(crop.part), crop);
+    return {crop, whole};
   }
   EncodedImage image(column.bytes());
-  // Shrinking in the decoder is a cruder filter, so some of it is left to the resizer.
-  const double short_side = real(std::min(image.size().width, image.size().height));
-  const std::size_t shrink = image.shrink_up_to(short_side / (1.6 * real(size_)));
-  return crop(image.size(), shrink, image.orientation(),
-              [&](const Rect& part) { return image.decode(part, shrink); });
+  const auto spare = augment_ ? spare_for_random : spare_for_centre;
+  const std::size_t shrink = image.shrink_up_to(spare(image.size(), size_, options_));
+  const Crop crop = augment_
+                        ? random_crop(image.size(shrink), random, options_)
+                        : centre_crop(image.size(), size_, options_, shrink, image.orientation());
+  column = resized(image.decode(crop.part, shrink), crop);
+  return {crop, image.size(shrink)};
 }
 
-Tensor ImageTransform::random_crop(const Tensor& column, Random& random) const {
-  const auto resize = [&](const Pixels& crop) {
-    return (*resizer_)(crop, {0, real(crop.width)}, {0, real(crop.height)}, random.below(2) == 1);
-  };
-  if (!is_file(column)) {
-    const Pixels all = Pixels::of(column);
-    return resize(all.part(draw_crop({all.width, all.height}, random)));
+void ImageTransform::transform_mask(Tensor& column, const std::optional<Taken>& image,
+                                    Random& random) const {
+  if (is_file(column)) column = decode_mask(column.bytes());
+  const Pixels mask = pixels_of_mask(column);
+  const Size own{mask.width, mask.height};
+  if (image && !have_one_shape(own, image->whole)) {
+    throw BadRow(formatted("its mask of {} x {} has another shape than its upright image",
+                           own.width, own.height));
   }
-  EncodedImage image(column.bytes());
-  const std::size_t shrink = shrink_for_crops(image, size_);
-  return resize(image.decode(draw_crop(image.size(shrink), random), shrink));
+  const auto [crop, whole] = !augment_ ? Taken{centre_crop(own, size_, options_), own}
+                             : image   ? *image
+                                       : Taken{random_crop(own, random, options_), own};
+  auto columns = nearest_pixels(crop.part.x, crop.x, whole.width, size_.width, own.width);
+  const auto lines = nearest_pixels(crop.part.y, crop.y, whole.height, size_.height, own.height);
+  if (crop.is_mirrored) std::ranges::reverse(columns);
+
+  std::vector<std::int64_t> sizes{std::ssize(lines), std::ssize(columns)};
+  sizes.append_range(column.shape().sizes().subspan(2));
+  Tensor result(column.type(), Shape(sizes));
+  with_constant_channels(mask.channels, [&](auto bytes) {
+    std::byte* out = result.mutable_bytes().data();
+    for (const std::size_t y : lines) {
+      const std::uint8_t* const line = mask.row(y);
+      for (const std::size_t x : columns) {
+        std::memcpy(out, line + x * bytes, bytes);
+        out += bytes;
+      }
+    }
+  });
+  column = std::move(result);
 }
 
 }  // namespace penstock::ops

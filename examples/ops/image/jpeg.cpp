@@ -12,9 +12,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/data_error.hpp"
+#include "ops/core/data_error.hpp"
+#include "ops/core/text.hpp"
 #include "ops/image/codec.hpp"
-#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -25,7 +25,7 @@ constexpr int most_scans = 500;  // each passes over the whole image, and real f
 
 class Jpeg final : public Codec {
  public:
-  explicit Jpeg(std::span<const std::uint8_t> file) {
+  Jpeg(std::span<const std::uint8_t> file, Samples samples) : samples_(samples) {
     jpeg_mem_src(&jpeg_, file.data(), file.size());
     jpeg_save_markers(&jpeg_, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&jpeg_, TRUE);
@@ -49,7 +49,8 @@ class Jpeg final : public Codec {
 
   Pixels read(std::size_t shrink, const Rect& part) override {
     const bool has_ink = jpeg_.num_components == 4;
-    jpeg_.out_color_space = has_ink ? JCS_CMYK : JCS_RGB;
+    const bool stays_grey = jpeg_.num_components == 1 && samples_ == Samples::stored;
+    jpeg_.out_color_space = has_ink ? JCS_CMYK : stays_grey ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_.scale_denom = static_cast<unsigned>(shrink);
     jpeg_start_decompress(&jpeg_);
     if (!has_every_scan()) throw cut_off();
@@ -64,7 +65,7 @@ class Jpeg final : public Codec {
     const auto skip = is_deep ? jpeg12_skip_scanlines : jpeg_skip_scanlines;
     skip(&jpeg_, static_cast<JDIMENSION>(part.y));
 
-    pixels_ = new_image({width, part.height}, has_ink ? 4 : 3);
+    pixels_ = new_image({width, part.height}, static_cast<std::size_t>(jpeg_.output_components));
     read_lines(pixels_.mutable_values<std::uint8_t>(), part.height);
     if (jpeg_.may_be_cut_off && jpeg_.output_scanline < jpeg_.output_height) {
       // The last line is read, since skipping right to the end decodes nothing.
@@ -207,6 +208,7 @@ class Jpeg final : public Codec {
     return image;
   }
 
+  Samples samples_;
   Loan loan_;
   Decompressor& jpeg_ = *loan_.borrowed;
   Tensor pixels_{DataType::uint8, {}};
@@ -214,8 +216,8 @@ class Jpeg final : public Codec {
 
 }  // namespace
 
-std::unique_ptr<Codec> open_jpeg(std::span<const std::uint8_t> file) {
-  return std::make_unique<Jpeg>(file);
+std::unique_ptr<Codec> open_jpeg(std::span<const std::uint8_t> file, Samples samples) {
+  return std::make_unique<Jpeg>(file, samples);
 }
 
 }  // namespace penstock::ops

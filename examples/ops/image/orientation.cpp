@@ -7,12 +7,12 @@
 #include <new>
 #include <string>
 
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
 
 namespace penstock::ops {
 
 void OrientationTags::read_exif(std::string_view exif) {
-  if (exif_) return;
+  if (exif_ || exif.empty()) return;
   const std::string block =
       (exif.starts_with("Exif") ? std::string() : std::string("Exif\0\0", 6)).append(exif);
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(exif_data_new(),
@@ -40,7 +40,10 @@ void OrientationTags::read_xmp(std::string_view xmp) {
 }
 
 Orientation OrientationTags::orientation() const noexcept {
-  const std::uint32_t code = exif_.value_or(xmp_.value_or(1));
+  return Orientation::of_code(exif_.value_or(xmp_.value_or(1)));
+}
+
+Orientation Orientation::of_code(std::uint32_t code) noexcept {
   if (code < 1 || code > 8) return {};
   return {code >= 5, code % 4 == 2 || code % 4 == 3, code % 4 == 3 || code % 4 == 0};
 }
@@ -53,15 +56,17 @@ Rect Orientation::stored(Rect part, Size whole) const noexcept {
 
 Tensor Orientation::turn(const Pixels& stored) const {
   const Size size = upright({stored.width, stored.height});
-  Tensor image = new_image(size);
-  std::uint8_t* out = image.mutable_values<std::uint8_t>().data();
-  const std::size_t x_step = transposed ? stored.stride : 3;
-  const std::size_t y_step = transposed ? 3 : stored.stride;
-  for (std::size_t y = 0; y < size.height; ++y) {
-    const std::uint8_t* const line = stored.data + (mirrors_y ? size.height - 1 - y : y) * y_step;
-    for (std::size_t x = 0; x < size.width; ++x, out += 3)
-      std::memcpy(out, line + (mirrors_x ? size.width - 1 - x : x) * x_step, 3);
-  }
+  Tensor image = new_image(size, stored.channels);
+  auto copy_pixels = [&, out = image.mutable_values<std::uint8_t>().data()](auto bytes) mutable {
+    const std::size_t x_step = transposed ? stored.stride : bytes;
+    const std::size_t y_step = transposed ? bytes : stored.stride;
+    for (std::size_t y = 0; y < size.height; ++y) {
+      const std::uint8_t* const line = stored.data + (mirrors_y ? size.height - 1 - y : y) * y_step;
+      for (std::size_t x = 0; x < size.width; ++x, out += bytes)
+        std::memcpy(out, line + (mirrors_x ? size.width - 1 - x : x) * x_step, bytes);
+    }
+  };
+  with_constant_channels(stored.channels, copy_pixels);
   return image;
 }
 

@@ -11,6 +11,9 @@ namespace penstock::ops {
 
 /// Upright, the axes are swapped if `transposed`, and then run backwards if mirrored.
 struct Orientation {
+  /// By the number that EXIF and TIFF give it. One that makes no sense means upright.
+  static Orientation of_code(std::uint32_t code) noexcept;
+
   bool is_upright() const noexcept { return !transposed && !mirrors_x && !mirrors_y; }
 
   Size upright(Size stored) const noexcept {
@@ -20,7 +23,6 @@ struct Orientation {
   /// Where a part of the upright image is stored.
   Rect stored(Rect part, Size whole) const noexcept;
 
-  /// Of RGB pixels.
   Tensor turn(const Pixels& stored) const;
 
   bool transposed = false, mirrors_x = false, mirrors_y = false;

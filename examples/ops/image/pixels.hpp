@@ -3,8 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
-#include "ops/tensor.hpp"
+#include "ops/core/tensor.hpp"
 
 namespace penstock::ops {
 
@@ -29,6 +30,14 @@ struct Pixels {
   const std::uint8_t* data;
   std::size_t width, height, channels, stride;
 };
+
+/// Calls loop(channels), with a constant for the common counts, so that the loop is unrolled.
+template <class Loop>
+[[gnu::always_inline]] inline void with_constant_channels(std::size_t channels, Loop&& loop) {
+  if (channels == 3) return loop(std::integral_constant<std::size_t, 3>());
+  if (channels == 1) return loop(std::integral_constant<std::size_t, 1>());
+  loop(channels);
+}
 
 /// Its pixels are not initialised.
 Tensor new_image(Size size, std::size_t channels = 3);

@@ -1,4 +1,4 @@
-// PNG, through libpng. Alpha is dropped and gamma is not applied, as in Pillow.
+// PNG, through libpng.
 #include <png.h>
 
 #include <algorithm>
@@ -6,9 +6,9 @@
 #include <sstream>
 #include <string>
 
-#include "ops/data_error.hpp"
+#include "ops/core/data_error.hpp"
+#include "ops/core/text.hpp"
 #include "ops/image/codec.hpp"
-#include "ops/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -71,61 +71,53 @@ Orientation orientation_in_chunks(const Reader& reader) {
   return tags.orientation();
 }
 
-// It is decoded whole on opening: its rows depend on those above, and EXIF may follow them.
-class Png final : public Codec {
- public:
-  explicit Png(std::span<const std::uint8_t> file) {
-    Reader reader;
-    png_structp png = reader.png;
-    png_set_read_fn(png, &file, [](png_structp self, png_bytep out, std::size_t count) {
-      auto& rest = *static_cast<std::span<const std::uint8_t>*>(png_get_io_ptr(self));
-      if (count > rest.size()) throw CutOff(self);
-      std::copy_n(rest.begin(), count, out);
-      rest = rest.subspan(count);
-    });
-    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // such as profiles
-    // These may say which way is up. One that is larger, or beyond that many, is passed over.
-    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
-                                reinterpret_cast<png_const_bytep>("eXIf\0iTXt\0tEXt\0zTXt"), 4);
-    png_set_chunk_malloc_max(png, 1U << 20U);
-    png_set_chunk_cache_max(png, 256);
-    png_read_info(png, reader.info);
-    size = {png_get_image_width(png, reader.info), png_get_image_height(png, reader.info)};
-    require_within_limit(size);
-
-    png_set_expand(png);
-    png_set_strip_16(png);
-    png_set_strip_alpha(png);
-    png_set_gray_to_rgb(png);
-    const int passes = png_set_interlace_handling(png);
-    png_read_update_info(png, reader.info);
-    pixels_ = new_image(size);
-    const std::span<std::uint8_t> out = pixels_.mutable_values<std::uint8_t>();
-    for (int pass = 0; pass < passes; ++pass) {
-      for (std::size_t y = 0; y < size.height; ++y)
-        png_read_row(png, &out[y * size.width * 3], nullptr);
-    }
-    try {
-      png_read_end(png, reader.info);
-    } catch (const CutOff& cut) {
-      if (!cut.is_at_end_marker) throw;
-    }
-    orientation = orientation_in_chunks(reader);
-  }
-
-  Pixels read(std::size_t /*shrink*/, const Rect& part) override {
-    return Pixels::of(pixels_).part(part);
-  }
-
- private:
-  Tensor pixels_{DataType::uint8, {}};
-};
-
 }  // namespace
 
-std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> file) {
-  return std::make_unique<Png>(file);
+// Its rows depend on those above, and EXIF may follow them.
+std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> file, Samples samples) {
+  Reader reader;
+  png_structp png = reader.png;
+  png_set_read_fn(png, &file, [](png_structp self, png_bytep out, std::size_t count) {
+    auto& rest = *static_cast<std::span<const std::uint8_t>*>(png_get_io_ptr(self));
+    if (count > rest.size()) throw CutOff(self);
+    std::copy_n(rest.begin(), count, out);
+    rest = rest.subspan(count);
+  });
+  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // such as profiles
+  // These may say which way is up. One that is larger, or beyond that many, is passed over.
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                              reinterpret_cast<png_const_bytep>("eXIf\0iTXt\0tEXt\0zTXt"), 4);
+  png_set_chunk_malloc_max(png, 1U << 20U);
+  png_set_chunk_cache_max(png, 256);
+  png_read_info(png, reader.info);
+  const Size size{png_get_image_width(png, reader.info), png_get_image_height(png, reader.info)};
+  require_within_limit(size);
+
+  if (samples == Samples::rgb) {
+    png_set_expand(png);
+    png_set_strip_16(png);
+    png_set_gray_to_rgb(png);
+  } else {
+    png_set_packing(png);
+    png_set_swap(png);
+  }
+  png_set_strip_alpha(png);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, reader.info);
+  auto image = std::make_unique<WholeImage>(
+      size, png_get_channels(png, reader.info),
+      png_get_bit_depth(png, reader.info) == 16 ? DataType::uint16 : DataType::uint8);
+  for (int pass = 0; pass < passes; ++pass) {
+    for (std::size_t y = 0; y < size.height; ++y) png_read_row(png, image->row(y), nullptr);
+  }
+  try {
+    png_read_end(png, reader.info);
+  } catch (const CutOff& cut) {
+    if (!cut.is_at_end_marker) throw;
+  }
+  image->orientation = orientation_in_chunks(reader);
+  return image;
 }
 
 }  // namespace penstock::ops

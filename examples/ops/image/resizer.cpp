@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "ops/text.hpp"
-#include "ops/vectorized.hpp"
+#include "ops/core/text.hpp"
+#include "ops/core/vectorized.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -91,19 +91,19 @@ template <class Count>
                                         std::size_t width, Count channels,
                                         std::uint8_t* __restrict out) {
   for (std::size_t x = 0; x < width; ++x) {
-    for (std::size_t c = 0; c < channels; ++c)
-      out[x * channels + c] =
-          static_cast<std::uint8_t>(static_cast<Sample>(in[c * stride + x] + 128) >> 8U);
+    for (std::size_t c = 0; c < channels; ++c) {
+      const Sample level = std::min<Sample>(in[c * stride + x], 0xFF00);  // bicubic overshoots
+      out[x * channels + c] = static_cast<std::uint8_t>(static_cast<Sample>(level + 128) >> 8U);
+    }
   }
 }
 
-constexpr std::integral_constant<std::size_t, 3> rgb;
-
 }  // namespace
 
-Resizer::Resizer(std::size_t side) : side_(side) {
+Resizer::Resizer(Size size, Interpolation interpolation)
+    : size_(size), interpolation_(interpolation) {
   constexpr std::size_t longest = 16'384;
-  if (side == 0 || side > longest)
+  if (std::min(size.width, size.height) == 0 || std::max(size.width, size.height) > longest)
     throw std::invalid_argument(formatted("an image's size must be from 1 to {}", longest));
 }
 
@@ -119,12 +119,18 @@ Resizer::Filter Resizer::filter_for(const Pass& pass) const {
   from.width = from.height = static_cast<unsigned>(pass.breadth);
   zimg_image_format to = from;
   (pass.horizontal ? from.width : from.height) = static_cast<unsigned>(pass.length);
-  (pass.horizontal ? to.width : to.height) = static_cast<unsigned>(side_);
+  (pass.horizontal ? to.width : to.height) =
+      static_cast<unsigned>(pass.horizontal ? size_.width : size_.height);
   (pass.horizontal ? from.active_region.left : from.active_region.top) = pass.start;
   (pass.horizontal ? from.active_region.width : from.active_region.height) = pass.window;
   zimg_graph_builder_params params;
   zimg_graph_builder_params_default(&params, ZIMG_API_VERSION);
   params.resample_filter = ZIMG_RESIZE_BILINEAR;
+  if (interpolation_ == Interpolation::bicubic) {
+    params.resample_filter = ZIMG_RESIZE_BICUBIC;
+    params.filter_param_a = 0;  // Catmull-Rom, as in Pillow
+    params.filter_param_b = 0.5;
+  }
   params.cpu_type = ZIMG_CPU_AUTO_64B;
   Filter filter(zimg_filter_graph_build(&from, &to, &params), zimg_filter_graph_free);
   check_zimg(filter != nullptr);
@@ -138,7 +144,7 @@ Resizer::Filter Resizer::filter_for(const Pass& pass) const {
 Tensor Resizer::operator()(const Pixels& pixels, Window x, Window y, bool mirrored) const {
   const std::size_t channels = pixels.channels;
   const std::size_t wide = aligned(pixels.width);
-  const std::size_t narrow = aligned(side_ * 2) / 2;
+  const std::size_t narrow = aligned(size_.width * 2) / 2;
   const std::size_t line = channels * narrow;
   const Filter across = filter_for({true, pixels.width, channels * strip, x.start, x.length});
   const Filter down = filter_for({false, pixels.height, line, y.start, y.length});
@@ -146,29 +152,30 @@ Tensor Resizer::operator()(const Pixels& pixels, Window x, Window y, bool mirror
   Sample* const scratch = kept[0].at_least(std::max(scratch_for(*across), scratch_for(*down)));
   Sample* const planes = kept[1].at_least(strip * channels * wide);
   Sample* const between = kept[2].at_least((pixels.height + strip) * line);
-  Sample* const result = kept[3].at_least(side_ * line);
+  Sample* const result = kept[3].at_least(size_.height * line);
 
   for (std::size_t top = 0; top < pixels.height; top += strip) {
     vectorized([&]() __attribute__((always_inline)) {
       for (std::size_t i = 0; i < std::min(strip, pixels.height - top); ++i) {
-        Sample* const out = &planes[i * channels * wide];
-        channels == rgb ? split(pixels.row(top + i), pixels.width, rgb, out, wide)
-                        : split(pixels.row(top + i), pixels.width, channels, out, wide);
+        with_constant_channels(channels, [&](auto count) __attribute__((always_inline)) {
+          split(pixels.row(top + i), pixels.width, count, &planes[i * channels * wide], wide);
+        });
       }
     });
     run(*across, planes, wide, &between[top * line], narrow, scratch);
   }
   run(*down, between, line, result, line, scratch);
 
-  Tensor image = new_image({side_, side_}, channels);
+  Tensor image = new_image(size_, channels);
   std::uint8_t* const out = image.mutable_values<std::uint8_t>().data();
-  vectorized([&, side = side_]() __attribute__((always_inline)) {
-    for (std::size_t i = 0; i < side; ++i) {
+  vectorized([&, size = size_]() __attribute__((always_inline)) {
+    for (std::size_t i = 0; i < size.height; ++i) {
       Sample* const in = &result[i * line];
       for (std::size_t c = 0; mirrored && c < channels; ++c)
-        std::reverse(in + c * narrow, in + c * narrow + side);
-      channels == rgb ? join(in, narrow, side, rgb, out + i * side * channels)
-                      : join(in, narrow, side, channels, out + i * side * channels);
+        std::reverse(in + c * narrow, in + c * narrow + size.width);
+      with_constant_channels(channels, [&](auto count) __attribute__((always_inline)) {
+        join(in, narrow, size.width, count, out + i * size.width * channels);
+      });
     }
   });
   return image;

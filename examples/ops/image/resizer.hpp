@@ -1,4 +1,4 @@
-// Resizer: bilinear resizing with antialiasing, through zimg. Many threads may use one at once.
+// Resizer: resizing with antialiasing, through zimg. Many threads may use one at once.
 #pragma once
 
 #include <compare>
@@ -17,10 +17,12 @@ struct Window {
   double start, length;
 };
 
+enum class Interpolation { bilinear, bicubic };
+
 class Resizer {
  public:
-  /// Makes square images with this side.
-  explicit Resizer(std::size_t side);
+  /// Makes images of this size.
+  Resizer(Size size, Interpolation interpolation);
 
   Tensor operator()(const Pixels& pixels, Window x, Window y, bool mirrored) const;
 
@@ -38,7 +40,8 @@ class Resizer {
 
   Filter filter_for(const Pass& pass) const;
 
-  std::size_t side_;
+  Size size_;
+  Interpolation interpolation_;
   mutable std::mutex mutex_;
   mutable std::map<Pass, Filter> filters_;
 };

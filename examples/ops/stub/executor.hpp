@@ -16,9 +16,9 @@
 #include <span>
 #include <vector>
 
-#include "ops/callback.hpp"
+#include "ops/core/callback.hpp"
+#include "ops/core/tally.hpp"
 #include "ops/stub/promise.hpp"
-#include "ops/tally.hpp"
 
 namespace penstock::ops {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
 
 namespace penstock::ops {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "ops/text.hpp"
+#include "ops/core/text.hpp"
 
 namespace penstock::ops {
 namespace {
@@ -47,8 +47,8 @@ bool PartialShape::admits(const Shape& shape) const noexcept {
   });
 }
 
-Value::Value(std::shared_ptr<const Tensor> tensor, std::shared_ptr<DeviceMemory> device)
-    : kind_(Kind::tensor), tensor_(std::move(tensor)), device_(std::move(device)) {
+Value::Value(std::shared_ptr<const Tensor> tensor)
+    : kind_(Kind::tensor), tensor_(std::move(tensor)) {
   if (!tensor_) throw std::invalid_argument("a value's tensor is null");
 }
 

@@ -12,8 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/device_memory.hpp"
-#include "ops/tensor.hpp"
+#include "ops/core/tensor.hpp"
 
 namespace penstock::ops {
 
@@ -79,8 +78,8 @@ class Value {
   Value() noexcept = default;
   Value(Tensor tensor) : Value(std::make_shared<const Tensor>(std::move(tensor))) {}
 
-  /// With a `device`, the tensor is a view of its memory. Throws if `tensor` is null.
-  Value(std::shared_ptr<const Tensor> tensor, std::shared_ptr<DeviceMemory> device = nullptr);
+  /// Throws if `tensor` is null.
+  Value(std::shared_ptr<const Tensor> tensor);
 
   static Value sequence(std::vector<Value> elements);
 
@@ -90,7 +89,7 @@ class Value {
   const Tensor& tensor() const;
 
   /// Null for a tensor in host memory, and for the other kinds.
-  DeviceMemory* device() const noexcept { return device_.get(); }
+  DeviceMemory* device() const noexcept { return tensor_ ? tensor_->device() : nullptr; }
 
   /// Empty unless it is a sequence.
   const std::vector<Value>& elements() const noexcept { return elements_; }
@@ -98,7 +97,6 @@ class Value {
  private:
   Kind kind_ = Kind::none;
   std::shared_ptr<const Tensor> tensor_;
-  std::shared_ptr<DeviceMemory> device_;
   std::vector<Value> elements_;
 };
 

@@ -1,4 +1,4 @@
-"""A fast, ordered image loader for PyTorch, JAX and NumPy, and the stub tensors that it yields."""
+"""A fast, ordered data loader for PyTorch, JAX and NumPy, and the stub tensors that it yields."""
 
 from penstock._core import (
     AnyTypeNode,
@@ -11,6 +11,7 @@ from penstock._core import (
     __version__,
 )
 from penstock._errors import Abandoned, Cancelled, DataError
+from penstock._files import ImageFile, MaskFile
 from penstock._loader import Loader
 from penstock._spec import TensorSpec
 from penstock._torch import add_to_tensor_node as _add_to_tensor_node
@@ -23,7 +24,9 @@ __all__ = [
     "Cancelled",
     "DataError",
     "Executor",
+    "ImageFile",
     "Loader",
+    "MaskFile",
     "NoneTypeNode",
     "SequenceNode",
     "StubNode",

@@ -1,16 +1,20 @@
 """Checks of a Loader's arguments, each with a message that names the argument."""
 
+import enum
 import logging
+import numbers
 import operator
 import os
 from collections.abc import Iterable, KeysView, Mapping, Set
-from typing import SupportsIndex
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 
 log = logging.getLogger("penstock")
 
 MOST = 2**63 - 1
+
+Choice = TypeVar("Choice", bound=enum.Enum)
 
 
 def number(name: str, value: SupportsIndex, least: int, most: int = MOST) -> int:
@@ -29,11 +33,35 @@ def flag(name: str, value: object) -> bool:
     raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
-def choice(name: str, value: str, *choices: str) -> int:
-    """Its index, which is its value in the C++ enum."""
-    if value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-    return choices.index(value)
+def choice(name: str, value: object, choices: type[Choice]) -> Choice:
+    """The member with this name."""
+    if not isinstance(value, str) or value not in choices.__members__:
+        names = " or ".join(map(repr, choices.__members__))
+        raise ValueError(f"{name} must be {names}, not {value!r}")
+    return choices[value]
+
+
+def real(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def reals(name: str, values: Any) -> list[float]:
+    """Of one number, or of several."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "iuf" or array.ndim > 1:
+        raise TypeError(f"{name} must be a number or a list of numbers, not {values!r}")
+    return [float(value) for value in array.reshape(-1)]
+
+
+def row_numbers(name: str, values: Any) -> list[int]:
+    array = np.asarray(values)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
+        raise TypeError(f"{name} must be a list or array of whole numbers")
+    if array.size and array.min() < 0:
+        raise ValueError(f"{name} must not be negative, as {array.min()} is")
+    return [int(value) for value in array.tolist()]
 
 
 def file_name(name: str, value: str | bytes | os.PathLike[str]) -> bytes:
@@ -45,7 +73,7 @@ def file_name(name: str, value: str | bytes | os.PathLike[str]) -> bytes:
     return encoded
 
 
-def labels(classes: Iterable[str] | Mapping[str, int] | None) -> dict[bytes, int]:
+def class_labels(classes: Iterable[str] | Mapping[str, int] | None) -> dict[bytes, int]:
     if classes is None:
         return {}
     # A set's order differs from process to process.

@@ -46,3 +46,13 @@ class Failure:
         if self._trace:
             error.__cause__ = ProducerTraceback("\n" + self._trace.rstrip())
         return error
+
+
+def for_row(error: BaseException, row: str) -> tuple[BaseException, str]:
+    """What the loop raises for an error of the user's code, and what a skip says of it."""
+    cause = traceback.format_exception_only(error)[0].strip().encode(errors="replace").decode()
+    if isinstance(error, StopIteration):  # it would pass for the epoch's end
+        stop, error = error, RuntimeError("StopIteration was raised for a row")
+        error.__cause__ = stop
+    error.add_note(f"It was raised for {row}.")
+    return error, cause

@@ -1,101 +1,183 @@
 """The loader: penstock-feed's pipeline, an epoch for each loop."""
 
+import copy
 import json
 import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Sequence, Sized
+from types import SimpleNamespace
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from penstock import _core
-from penstock._arguments import choice, file_name, flag, labels, log, number
+from penstock._arguments import flag, log, number, reals, row_numbers
+from penstock._data import Dataset, Files, Path, Transform, files_data, reader_of
+from penstock._frameworks import converter
+from penstock._loop import Loop
+from penstock._options import options_of
 from penstock._schedule import Pass, Schedule
 from penstock._shard import Shard, follows_job, rank_for, shard_text, this_rank
 
-Batch = tuple[_core.TensorNode, _core.TensorNode]
-
 
 class Loader:
-    """Batches of (images, labels), in an order that depends only on the seed and the epoch.
+    """Batches in an order that depends only on the seed and the epoch.
 
     Args:
-        path: A folder or tar archive of class folders, or a folder of IDX files.
+        data: Anything with __len__ and __getitem__, such as a PyTorch Dataset. Or a folder, tar,
+            zip or CSV list of images; a list of image files; IDX files; or WebDataset shards.
         batch_size: Rows in a batch.
-        size: The images' side. By default 224, while IDX images stay as they are.
+        size: The images' side, or (height, width). By default 224, while arrays stay as they are.
         shuffle: Whether each epoch has an order of its own.
         augment: Crop and mirror at random, not at the centre.
-        normalize: Deliver float32 in [0, 1], channels first, not uint8 with channels last.
+        normalize: Deliver images as floats in [0, 1], channels first, not uint8 with channels last.
         seed: Decides the shuffle and the crops. All ranks need the same one.
-        workers: Loading threads; by default, this rank's share of the cores.
+        workers: Loading threads; by default, as many as help.
         device: "cpu", "cuda" for this rank's own GPU, "cuda:N", or a torch.device.
         cache: Where decoded images are kept: "memory", a folder or "valkey://HOST:PORT".
-        on_error: Whether a bad file raises DataError, or is logged and skipped.
+        on_error: Whether a bad row raises its error, or is logged and skipped.
         shard: This process's part: (rank, world), "RANK/WORLD", or "auto" to find out.
             One of several ranks must give it.
         drop_last: Leave out each epoch's last batch if it is short.
-        split: Which folder of train/, val/ and test/, or which IDX pair; by default train.
-        classes: Only these subfolders, in this order or with these labels.
+        framework: Whose arrays the batches are; by default they are TensorNodes.
+        transform: Given a decoded row and a NumPy generator, it returns the row. The workers call
+            it in parallel.
+        pad: What rows of unequal length are padded with, or a dict of that by column.
+        thread_safe: Let all the workers call __getitem__ at once.
+        indices: Only these rows.
+        weights: Draw rows with replacement, by these.
+        with_index: End each batch with its rows' indices.
+        labels: For a list of image files, an array or a list of names.
+        fields: For shards, each column's name and extension.
+        resize: The short side before the centre crop.
+        interpolation: The filter for resizing.
+        crop_scale: The least and most of an image's area in a random crop; by default (0.08, 1).
+        flip: The share of the images that augment mirrors; by default half.
+        mean: What normalize subtracts: one value, or one for each channel.
+        std: What it then divides by.
+        dtype: What it delivers: float32, float16 or bfloat16.
+        split: Which of train, val and test; by default train.
+        classes: Only these classes, in this order or with these labels.
         cache_size: What the cache may hold, in bytes or such as "8G".
         shard_mode: Whether rows are repeated or left out to make equal shards.
-        prefetch: Batches made ahead; by default, fewer the larger they are.
+        prefetch: Batches made ahead; by default a few.
+        path: Another name for data.
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        data: Dataset | Path | Sequence[Path] | None = None,
         batch_size: int = 64,
-        size: int | None = None,
+        size: int | tuple[int, int] | None = None,
         shuffle: bool = True,
         augment: bool = False,
         normalize: bool = False,
         seed: int = 0,
         workers: int | None = None,
         device: object = "cpu",
-        cache: str | os.PathLike[str] | None = None,
+        cache: Path | None = None,
         on_error: Literal["fail", "skip"] = "fail",
         shard: Shard = None,
         drop_last: bool = False,
         *,
+        framework: Literal["torch", "numpy", "jax"] | None = None,
+        transform: Callable[[Any, np.random.Generator], Any] | None = None,
+        pad: float | Mapping[Any, float] | None = None,
+        thread_safe: bool = False,
+        indices: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        with_index: bool = False,
+        labels: ArrayLike | None = None,
+        fields: Mapping[str, str] | None = None,
+        resize: int | None = None,
+        interpolation: Literal["bilinear", "bicubic"] = "bilinear",
+        crop_scale: tuple[float, float] | None = None,
+        flip: float | None = None,
+        mean: float | Sequence[float] | None = None,
+        std: float | Sequence[float] | None = None,
+        dtype: object = "float32",
         split: Literal["train", "val", "test"] | None = None,
         classes: Iterable[str] | Mapping[str, int] | None = None,
         cache_size: int | str | None = None,
         shard_mode: Literal["exact", "pad", "drop"] = "exact",
         prefetch: int | None = None,
+        path: Path | None = None,
     ) -> None:
-        folder = os.path.expanduser(file_name("path", path))
-        os.stat(os.fsdecode(folder))  # for the FileNotFoundError
-        self._shard = shard
+        given = SimpleNamespace(
+            **{name: value for name, value in locals().items() if name != "self"}
+        )
+        if (data is None) == (path is None):
+            raise TypeError("a Loader needs its data, and only once")
+        given.data = path if data is None else data
+        given.folder = os.getcwdb()
+        if isinstance(classes, Iterator | KeysView):  # neither can be pickled
+            given.classes = list(classes)
+        self._open(given)
+
+    def _open(self, given: SimpleNamespace) -> None:
+        self._given = given
+        self._shard = shard = given.shard
         self._rank = rank_for(shard, this_rank()) if follows_job(shard) else None
-        if cache is None and cache_size is not None:
-            cache = "memory"
-        self.batch_size = number("batch_size", batch_size, 1)
+        options = options_of(given, shard_text(self._rank or shard))
+        self.batch_size: int = options.batch.size
+        self._convert = converter(given.framework, str(given.device))
+        self._transform = None if given.transform is None else Transform(given.transform)
+
+        is_thread_safe = flag("thread_safe", given.thread_safe)
+        has_fields = given.fields is not None
+        data = files_data(given.data, given.labels, has_fields=has_fields, folder=given.folder)
+        self._reader = None
+        if data is None:
+            self._reader = reader_of(given.data)
+            data = _core.Data.of_rows(
+                weakref.ref(self._reader),
+                size=len(given.data),
+                name=type(given.data).__qualname__,
+                is_thread_safe=is_thread_safe,
+                has_transform=self._transform is not None,
+                has_size=given.size is not None or options.data.augment,
+            )
         self._opened = _core.Pipeline(
-            # Files are opened later, when the working folder may be another.
-            path=os.path.join(os.getcwdb(), folder),
-            batch_size=self.batch_size,
-            size=None if size is None else number("size", size, 1),
-            shuffle=flag("shuffle", shuffle),
-            augment=flag("augment", augment),
-            normalize=flag("normalize", normalize),
-            seed=number("seed", seed, 0, 2**64 - 1),
-            workers=None if workers is None else number("workers", workers, 1, 1024),
-            prefetch=None if prefetch is None else number("prefetch", prefetch, 1, 1024),
-            device=str(device),
-            cache=None if cache is None else file_name("cache", cache),
-            on_error=choice("on_error", on_error, "fail", "skip"),
-            shard=shard_text(self._rank or shard),
-            drop_last=flag("drop_last", drop_last),
-            split=None if split is None else str(split),
-            classes=labels(classes),
-            cache_size=None if cache_size is None else str(cache_size),
-            shard_mode=choice("shard_mode", shard_mode, "exact", "pad", "drop"),
+            data,
+            options,
+            str(given.device),
+            None if given.indices is None else row_numbers("indices", given.indices),
+            None if given.weights is None else reals("weights", given.weights),
+            None if self._transform is None else weakref.ref(self._transform),
         )
         for notice in self._opened.notices():
             log.warning("%s", notice)
-        self.class_to_idx = self._opened.classes()
+        self.class_to_idx: dict[str, int] = self._opened.classes()
         self.classes = sorted(self.class_to_idx, key=self.class_to_idx.__getitem__)
         self._schedule = Schedule()
         self._warns_if_alone = shard == "auto"
         self._running_ahead: dict[int, _core.Epochs] = {}  # at the start of this epoch
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The copy opens the data again. Its next loop is what this loader's would be."""
+        start = self._schedule.start_after(self._schedule.peek())
+        # Another rank has another position for the same step.
+        state = self._opened.state(start) if start.position else None
+        return {"given": self._given, "schedule": self._schedule, "state": state}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        self._open(pickled["given"])
+        self._schedule = copy.deepcopy(pickled["schedule"])
+        if pickled["state"] is not None:
+            self._schedule.move_start(self._opened.parse_state(pickled["state"]))
+
+    @property
+    def files(self) -> Sequence[str]:
+        """Each row's file, by its index."""
+        if self._reader is not None:
+            raise AttributeError("a data set of your own has no files that the loader knows")
+        return Files(self._opened)
+
+    @property
+    def dataset(self) -> Sized:
+        """The data set that was given, or else the files."""
+        return self.files if self._reader is None else self._reader.data
 
     @property
     def _pipeline(self) -> _core.Pipeline:
@@ -132,9 +214,9 @@ class Loader:
         """Where trainers look for set_epoch."""
         return _Sampler(self)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Any]:
         len(self)  # raises in a forked child, or on one of several ranks without a shard
-        return _Loop(self, self._schedule.peek())
+        return Loop(self, self._schedule.peek())
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop this epoch. A state just loaded within that epoch still holds."""
@@ -175,54 +257,3 @@ class _Sampler:
 
     def __len__(self) -> int:
         return self._loader.rows
-
-
-class _Loop:
-    """One epoch. Dropping it stops its workers; at its end they go on for the next loop."""
-
-    def __init__(self, loader: Loader, after: Pass | None) -> None:
-        self._loader = loader
-        self._after = after
-        self._pass: Pass | None = None
-        self._epochs: _core.Epochs | None = None
-        self._turn = threading.Lock()
-
-    def __iter__(self) -> "_Loop":
-        return self
-
-    def __len__(self) -> int:
-        return len(self._loader)
-
-    def __next__(self) -> Batch:
-        if self._turn.locked():
-            len(self._loader)  # raises in a forked child, where the lock would never come free
-        with self._turn:
-            if self._pass is None:
-                self._pass, self._epochs = self._loader._begin(self._after)
-            current, epochs = self._pass, self._epochs
-            if epochs is None:
-                raise StopIteration
-            batch = _pop(epochs, current.place)
-            # A state from an epoch's last step leaves nothing of that epoch.
-            if (
-                batch is None
-                and not (current.batches or current.is_named)
-                and current.start.position
-            ):
-                self._loader._schedule.move_on(current)
-                batch = _pop(epochs, current.place)
-            if batch is None:
-                current.has_ended = True
-                self._epochs = None
-                self._loader._running_ahead = {current.place.epoch: epochs}
-                raise StopIteration
-            current.batches += 1
-            return batch
-
-
-def _pop(epochs: _core.Epochs, place: _core.Place) -> Batch | None:
-    try:
-        return epochs.pop(place)
-    finally:
-        for warning in epochs.take_warnings():
-            log.warning("%s", warning)

@@ -55,6 +55,13 @@ class Schedule:
         self.next_start, self.newest = place, None
         self._is_chosen, self._is_named, self._peeks = True, is_named, 0
 
+    def move_start(self, place: Place) -> None:
+        """Replaces the next loop's start with the same step of another rank."""
+        if peek := self.peek():
+            peek.start = place
+        else:
+            self.next_start = place
+
     def set_epoch(self, epoch: int) -> None:
         peek = self.peek()
         kept = peek.start if peek and peek.start.epoch == epoch else self.next_start

@@ -2,14 +2,13 @@
 is_for_pip = get_option('wheel')
 python_module = host_python.extension_module(
   '_core',
-  device_run,
-  dependencies: python_needs + (cuda_dep.found() ? [ops_cuda_dep] : []),
+  dependencies: python_needs + [ops_device_dep],
   install: is_for_pip,
   subdir: 'penstock',
   kwargs: module_kind,
 )
 python_package = [python_module]
-foreach file : ['__init__.py', '_arguments.py', '_core.pyi', '_errors.py', '_loader.py', '_schedule.py', '_shard.py', '_spec.py', '_torch.py', 'py.typed']
+foreach file : ['__init__.py', '_arguments.py', '_core.pyi', '_data.py', '_errors.py', '_files.py', '_frameworks.py', '_loader.py', '_loop.py', '_options.py', '_schedule.py', '_shard.py', '_spec.py', '_torch.py', 'py.typed']
   python_package += import('fs').copyfile(file)
   if is_for_pip
     host_python.install_sources(file, subdir: 'penstock')

@@ -1,0 +1,8 @@
+// What takes normalize_kernel.cu's place in a build without nvcc.
+#include "ops/interop/normalize_kernel.hpp"
+
+namespace penstock::ops {
+
+NormalizeKernel* const normalize_kernel = nullptr;
+
+}  // namespace penstock::ops

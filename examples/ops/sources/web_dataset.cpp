@@ -1,0 +1,194 @@
+#include "ops/sources/web_dataset.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+#include <stdexcept>
+#include <unordered_map>
+
+#include "ops/image/formats.hpp"
+#include "ops/io/archive_reader.hpp"
+#include "ops/sources/label_files.hpp"
+
+namespace penstock::ops {
+namespace {
+
+bool is_image_extension(const std::string& extension) {
+  return judge_name('.' + extension) == NameSays::image;
+}
+
+DataType type_for_extension(const std::string& extension) {
+  const std::string last = extension.substr(extension.rfind('.') + 1);
+  if (is_image_extension(last)) return DataType::uint8;
+  if (last == "cls" || last == "index" || last == "id") return DataType::int64;
+  return last == "txt" || last == "json" ? DataType::text : DataType::binary;
+}
+
+}  // namespace
+
+WebDataset::Reading::Reading(const Field& field, Column& column) {
+  constexpr std::string_view mask_prefix = "mask:";
+  std::string_view list = field.extensions;
+  const bool is_mask = list.starts_with(mask_prefix);
+  if (is_mask) list.remove_prefix(mask_prefix.size());
+  for (const auto part : std::views::split(list, ';')) {
+    const std::string_view extension(part);
+    extensions.push_back(
+        lower_case(std::string(extension.substr(extension.starts_with('.') ? 1 : 0))));
+  }
+  type = extensions.empty() ? DataType::uint8 : type_for_extension(extensions[0]);
+  const Role role = is_mask ? Role::mask : Role::image;
+  column = {field.name, type == DataType::uint8 ? role : Role::value};
+}
+
+bool WebDataset::Reading::matches(const std::string& extension) const {
+  if (extensions.empty()) return !extension.contains('.') && is_image_extension(extension);
+  return std::ranges::contains(extensions, extension);
+}
+
+WebDataset::WebDataset(const std::vector<std::filesystem::path>& shards,
+                       const std::vector<Field>& fields, const Parallel& parallel) {
+  if (shards.empty()) throw std::invalid_argument("a WebDataset needs at least one shard");
+  const std::vector<Field> usual{{"image", ""}, {"label", "cls"}};
+  std::vector<Column> columns;
+  for (const Field& field : fields.empty() ? usual : fields)
+    readings_.emplace_back(field, columns.emplace_back());
+  schema_ = std::make_shared<Schema>(std::move(columns));
+
+  for (const std::filesystem::path& path : shards) shards_.push_back({path.string()});
+  parallel.for_each(shards_.size(), [this](std::uint64_t number) {
+    try {
+      index(shards_[number]);
+    } catch (const BadRow& cause) {
+      throw DataError(shards_[number].path, cause.what());
+    }
+  });
+  for (std::uint64_t rows = 0; Shard& shard : shards_) {
+    rows += shard.keys.size();
+    shard.end = rows;
+  }
+  check_fields();
+  const auto odd =
+      std::ranges::find_if(shards_, [](const Shard& one) { return !one.passed_over.empty(); });
+  if (fields.empty() && odd != shards_.end()) {
+    findings_.notices.push_back(
+        formatted("{}: images such as {} are left out, since a row has one and its key ends at the "
+                  "first dot; fields can name them",
+                  odd->path, odd->passed_over));
+  }
+}
+
+void WebDataset::index(Shard& shard) {
+  using Kind = Extent::Kind;
+  const std::unique_ptr<ArchiveReader> reader = open_tar(shard.path, Unread::seek);
+  const auto extent_of = [&](const ArchiveReader::Entry& entry, DataType type) -> Extent {
+    if (type == DataType::int64) {
+      const auto label =
+          label_in(reader->read(std::min<std::int64_t>(entry.size, longest_label)).chars());
+      return {static_cast<std::uint64_t>(label.value_or(0)), 0,
+              label ? Kind::number : Kind::no_number};
+    }
+    if (std::cmp_greater(entry.size, largest_file)) return {.kind = Kind::too_large};
+    const auto size = static_cast<std::uint32_t>(entry.size);
+    if (entry.offset) return {*entry.offset, size, Kind::in_shard};
+    const std::optional<std::uint64_t> offset = spill_->append(reader->read(entry.size).bytes());
+    if (!offset) throw BadRow("there is no room to unpack it; set TMPDIR, or make it a plain tar");
+    return {*offset, size, Kind::spilled};
+  };
+
+  std::unordered_map<std::string, std::size_t> row_of;
+  std::unordered_map<std::string, Extent> files;           // by path, for links
+  std::vector<std::pair<std::size_t, std::string>> links;  // a place in the extents, and its target
+  while (const std::optional<ArchiveReader::Entry> entry = reader->next()) {
+    const std::string& path = entry->path;
+    const std::size_t dot = path.find('.', path.rfind('/') + 1);
+    if (entry->is_folder || dot == std::string::npos || is_hidden(path)) continue;
+    const std::string extension = lower_case(path.substr(dot + 1));
+    std::optional<Extent> extent;
+    for (std::size_t column = 0; column < readings_.size(); ++column) {
+      if (!readings_[column].matches(extension)) continue;
+      const auto [row, is_new] = row_of.try_emplace(path.substr(0, dot), shard.keys.size());
+      if (is_new) shard.keys.add(row->first);
+      shard.extents.resize(shard.keys.size() * readings_.size());
+      const std::size_t place = row->second * readings_.size() + column;
+      if (shard.extents[place].kind != Kind::missing && !files.contains(path)) continue;
+      if (!extent) extent = entry->target ? Extent() : extent_of(*entry, readings_[column].type);
+      if (entry->target) links.emplace_back(place, *entry->target);
+      shard.extents[place] = *extent;
+      files[path] = *extent;
+    }
+    if (!extent && is_image_extension(extension)) shard.passed_over = path;
+  }
+  for (const auto& [place, target] : links) {
+    const bool is_number = readings_[place % readings_.size()].type == DataType::int64;
+    const Extent& extent = files[target];
+    if (is_number == (extent.kind == Kind::number)) shard.extents[place] = extent;
+  }
+  shard.extents.shrink_to_fit();
+}
+
+// The first .cls field gives the classes.
+void WebDataset::check_fields() {
+  for (std::size_t column = 0; column < readings_.size(); ++column) {
+    bool is_there = false;
+    std::set<std::int64_t> numbers;
+    for (const Shard& shard : shards_) {
+      for (std::size_t place = column; place < shard.extents.size(); place += readings_.size()) {
+        const Extent& extent = shard.extents[place];
+        is_there = is_there || extent.kind != Extent::Kind::missing;
+        if (extent.kind == Extent::Kind::number &&
+            std::ranges::contains(readings_[column].extensions, "cls"))
+          numbers.insert(static_cast<std::int64_t>(extent.offset));
+      }
+    }
+    if (!is_there) {
+      const std::string wanted = joined(readings_[column].extensions, std::identity(), " or .");
+      throw DataError(
+          shards_[0].path,
+          formatted("no row has {} file for the field {}; choose the fields",
+                    wanted.empty() ? "an image" : "a ." + wanted, schema_->name_of(column)));
+    }
+    if (findings_.classes.empty())
+      findings_.classes = numbered_classes(std::vector(std::from_range, numbers));
+  }
+}
+
+auto WebDataset::find(std::uint64_t id) const -> std::pair<const Shard&, std::size_t> {
+  const auto shard = std::ranges::upper_bound(shards_, id, {}, &Shard::end);
+  if (shard == shards_.end()) throw std::out_of_range(formatted("there is no row {}", id));
+  return {*shard, id - (shard->end - shard->keys.size())};
+}
+
+std::string WebDataset::name_of(std::uint64_t id) const {
+  const auto [shard, row] = find(id);
+  return formatted("{}/{}", shard.path, shard.keys[row]);
+}
+
+// A shard is opened for each row, since there may be more shards than a process may have open.
+void WebDataset::load(std::uint64_t id, TensorRow& row) const {
+  using Kind = Extent::Kind;
+  const auto [shard, index] = find(id);
+  Descriptor file;
+  for (std::size_t column = 0; column < readings_.size(); ++column) {
+    const Extent& extent = shard.extents[index * readings_.size() + column];
+    const auto fault = [&](const char* cause) {
+      return BadRow(formatted("its {} {}", schema_->name_of(column), cause));
+    };
+    switch (extent.kind) {
+      case Kind::missing: throw fault("is missing");
+      case Kind::no_number: throw fault("is not one whole number");
+      case Kind::too_large: throw fault("is larger than the limit of 1 GiB");
+      case Kind::number:
+        row.push_back(Tensor::scalar(static_cast<std::int64_t>(extent.offset)));
+        continue;
+      case Kind::in_shard:
+        if (file.number < 0) open_regular(shard.path.c_str(), file);
+        break;
+      case Kind::spilled: break;
+    }
+    read_exactly(extent.kind == Kind::spilled ? spill_->descriptor() : file.number, extent.offset,
+                 row.emplace_back(readings_[column].type, Shape{extent.size}).mutable_bytes());
+  }
+}
+
+}  // namespace penstock::ops

@@ -4,12 +4,14 @@ FOLDER holds class folders of images. The contestants take turns.
 """
 
 import argparse
+import io
 import json
 import os
 import socket
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +25,7 @@ ENVIRONMENTS = {
     "DALI": "dali",
     "MindSpore": "mindspore",
 }
+TRANSFORMS = {"centre": [], "augment": ["--augment"]}
 FASHION = "/usr/share/datasets/fashion-mnist"
 CORES = len(os.sched_getaffinity(0))
 
@@ -56,7 +59,7 @@ def feed(build: Path, *arguments: object, epochs: slice = slice(1, 4)) -> float:
 
 
 def peer_at_its_best(name: str, folder: Path, transform: str) -> Measure:
-    python = python_in(ENVIRONMENTS[name])
+    python = python_in(ENVIRONMENTS.get(name, "torch"))
     run = partial(
         number_from, python, Path(__file__).with_name("peers.py"), name, folder, transform
     )
@@ -141,8 +144,23 @@ def compare_caches(build: Path, folder: Path, turns: int) -> None:
         contest("from Valkey", warm(server, 20), {"valkey-benchmark": limit}, turns)
 
 
+def compare_shards(build: Path, folder: Path, turns: int) -> None:
+    files = sorted(folder.glob("*/*"))
+    with tempfile.TemporaryDirectory() as scratch:
+        shards, count = Path(scratch), 6 * CORES
+        for shard in range(count):
+            with tarfile.open(shards / f"{shard}.tar", "w") as archive:
+                for row in range(shard, len(files), count):
+                    archive.add(files[row], f"{row}.jpg")
+                    label = tarfile.TarInfo(f"{row}.cls")
+                    label.size = 1
+                    archive.addfile(label, io.BytesIO(b"0"))
+        for transform, flags in TRANSFORMS.items():
+            peer = {"webdataset": peer_at_its_best("webdataset", shards, transform)}
+            contest(f"shards, {transform}", partial(feed, build, shards, *flags), peer, turns)
+
+
 def compare_python(build: Path, folder: Path, turns: int) -> None:
-    os.environ["PYTHONPATH"] = str(build / "examples/python/package")
     script = Path(__file__).with_name("python_loops.py")
     loop = partial(number_from, python_in("torch"), script)
 
@@ -176,14 +194,24 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", default=list(ENVIRONMENTS), choices=ENVIRONMENTS)
     parser.add_argument("--caches", action="store_true", help="compare the caches instead")
     parser.add_argument("--python", action="store_true", help="compare Python loops instead")
+    parser.add_argument("--shards", action="store_true", help="compare WebDataset shards instead")
+    parser.add_argument("--datasets", action="store_true", help="compare Python data sets instead")
     options = parser.parse_args()
     build, folder = options.build, options.folder
+    os.environ["PYTHONPATH"] = str(build / "examples/python/package")
+    if options.datasets:
+        script = Path(__file__).with_name("data_sets.py")
+        os.execv(
+            python_in("torch"), [python_in("torch"), script, folder, f"--turns={options.turns}"]
+        )
+    if options.shards:
+        return compare_shards(build, folder, options.turns)
     if options.python:
         return compare_python(build, folder, options.turns)
     if options.caches:
         return compare_caches(build, folder, options.turns)
 
-    for transform, flags in (("centre", []), ("augment", ["--augment"])):
+    for transform, flags in TRANSFORMS.items():
         others: dict[str, Measure] = {
             name: peer_at_its_best(name, folder, transform) for name in options.peers
         }

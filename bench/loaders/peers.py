@@ -15,10 +15,7 @@ BATCH, SIDE, RESIZED = 64, 224, 256
 Epoch = Callable[[], Iterator[Any]]  # yields batches of images
 
 
-def pytorch(files: list[str], augment: bool, workers: int, decoder: str) -> Epoch:
-    import torch
-    from PIL import Image
-    from torchvision import io
+def torchvision_transform(augment: bool) -> Any:
     from torchvision.transforms import v2
 
     steps = (
@@ -26,7 +23,34 @@ def pytorch(files: list[str], augment: bool, workers: int, decoder: str) -> Epoc
         if augment
         else [v2.Resize(RESIZED), v2.CenterCrop(SIDE)]
     )
-    transform = v2.Compose([*steps, v2.PILToTensor()])
+    return v2.Compose([*steps, v2.PILToTensor()])
+
+
+def web_dataset(folder: Path, augment: bool, workers: int) -> Epoch:
+    """With torchvision's decoder, which is quicker than its own."""
+    import torch
+    import webdataset
+    from torchvision import io
+
+    transform = torchvision_transform(augment)
+
+    def decode(file: bytes) -> Any:
+        return transform(io.decode_image(torch.frombuffer(file, dtype=torch.uint8), "RGB"))
+
+    rows = webdataset.WebDataset(sorted(map(str, folder.glob("*.tar"))), shardshuffle=100)
+    batches = rows.shuffle(100).to_tuple("jpg", "cls").map_tuple(decode, int).batched(BATCH)
+    loader = webdataset.WebLoader(
+        batches, batch_size=None, num_workers=workers, persistent_workers=True
+    )
+    return lambda: (images for images, _ in loader)
+
+
+def pytorch(files: list[str], augment: bool, workers: int, decoder: str) -> Epoch:
+    import torch
+    from PIL import Image
+    from torchvision import io
+
+    transform = torchvision_transform(augment)
 
     class Images:
         def __len__(self) -> int:
@@ -129,6 +153,7 @@ def main() -> None:
     peers: dict[str, Callable[[], Epoch]] = {
         "torchvision.io": lambda: pytorch(files, augment, workers, "io"),
         "Pillow": lambda: pytorch(files, augment, workers, "pillow"),
+        "webdataset": lambda: web_dataset(Path(folder), augment, workers),
         "tf.data": lambda: tf_epoch(tf_images(files, augment, workers)),
         "tf.data, cache()": lambda: tf_epoch(tf_images(files, augment, workers).cache()),
         "tf.data, cache(file)": lambda: tf_epoch(

@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <numeric>
 #include <random>
+#include <thread>
 
 #include "contest/threads.hpp"
 #include "lib/contests.hpp"
+#include "ops/core/random.hpp"
 #include "ops/pipeline/data_queue_op.hpp"
 #include "ops/pipeline/mappable_leaf_op.hpp"
 #include "ops/sources/idx_source.hpp"
@@ -80,9 +82,57 @@ Measure plain_loop(std::size_t batch_size) {
   return rate(run, rows, 0.1);
 }
 
+// Each row sleeps, as for storage, and then computes for about as long as a photo's decoding takes.
+struct Waiting final : ops::Source {
+  explicit Waiting(std::chrono::microseconds read) : read_time(read) {}
+
+  std::uint64_t size() const override { return 1'000'000; }
+  void load(std::uint64_t id, ops::TensorRow& row) const override {
+    std::this_thread::sleep_for(read_time);
+    std::uint64_t bits = id;
+    for (int step = 0; step < 200'000; ++step) bits = ops::mix(bits, 0);
+    row.push_back(ops::Tensor::scalar(bits));
+  }
+
+  std::chrono::microseconds read_time;
+};
+
+// After the first half second.
+Measure with_workers(std::optional<std::size_t> workers, std::chrono::microseconds read_time) {
+  return [=] {
+    ops::DataQueueOp feed(ops::BatchOp(ops::MappableLeafOp(Waiting(read_time)), {.size = 16}),
+                          {.workers = workers});
+    const auto rows_within = [&](double seconds) {
+      const double start = seconds_now();
+      std::size_t count = 0;
+      while (seconds_now() < start + seconds) count += feed.pop()->info().rows;
+      return static_cast<double>(count) / (seconds_now() - start);
+    };
+    rows_within(0.5);
+    return rows_within(1);
+  };
+}
+
+void add_tuning_contests() {
+  for (const int read_time : {0, 5'000}) {
+    const std::chrono::microseconds time(read_time);
+    Contest contest{"feed/tuned_workers/read_" + std::to_string(read_time) + "us",
+                    thousands_a_second,
+                    0.95,
+                    with_workers(std::nullopt, time),
+                    {}};
+    for (const std::size_t each : {1U, 4U, 8U, 16U}) {
+      const std::size_t workers = each * ops::usable_cores();
+      contest.peers.push_back({std::to_string(workers) + " workers", with_workers(workers, time)});
+    }
+    add(std::move(contest));
+  }
+}
+
 }  // namespace
 
 void add_feed_contests() {
+  add_tuning_contests();
   if (!std::filesystem::exists(fashion_mnist)) return;
   for (const std::size_t batch : {256U, 8U, 4'096U}) {
     for (const std::size_t workers : {ops::usable_cores(), std::size_t{1}, std::size_t{7}}) {

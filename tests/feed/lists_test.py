@@ -105,7 +105,7 @@ class ZipTest(ListCase):
         path.write_bytes(whole[:900] + bytes([whole[900] ^ 1]) + whole[901:])
         self.assert_refused(run(path), "a/000.jpg", "CRC")
         path.write_bytes(whole[:-1000])
-        self.assert_refused(run(path), "photos.zip", "cut short")
+        self.assert_refused(run(path), "photos.zip", "truncated")
 
 
 class ShardsTest(ListCase):

@@ -146,7 +146,7 @@ def test_tensors_outlive_their_loader_and_its_threads(folder):
 
 def test_kept_labels_do_not_keep_their_images(folder):
     labels, addresses = [], set()
-    for images, batch_labels in small(folder, batch_size=1, workers=1):
+    for images, batch_labels in small(folder, batch_size=1, prefetch=3):
         labels.append(np.from_dlpack(batch_labels))
         addresses.add(images.numpy().ctypes.data)
     assert len(addresses) < 10 and sorted(np.concatenate(labels)) == [0] * 10 + [1] * 10 + [2] * 10

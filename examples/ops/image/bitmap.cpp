@@ -1,11 +1,13 @@
 // BMP, and PPM with its relatives, through Leptonica.
 #include <allheaders.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include "ops/core/data_error.hpp"
 #include "ops/image/codec.hpp"
@@ -57,6 +59,16 @@ std::unique_ptr<Codec> open_bmp(std::span<const std::uint8_t> file, Samples samp
   if (file.size() < sides_at + sizeof sides) throw BadRow("the BMP is truncated");
   std::memcpy(sides.data(), &file[sides_at], sizeof sides);
   require_sides_within_limit(sides[0], sides[1]);
+  // Nor does it read bit fields, though the usual ones only say what a plain file has anyway.
+  constexpr std::size_t compression_at = 30, fields_at = 54;
+  constexpr std::array<std::uint8_t, 12> usual_fields{0, 0, 255, 0, 0, 255, 0, 0, 255, 0, 0, 0};
+  std::vector<std::uint8_t> plain;
+  if (file.size() > fields_at && file[compression_at] == 3 &&
+      std::ranges::starts_with(file.subspan(fields_at), usual_fields)) {
+    plain.assign_range(file);
+    plain[compression_at] = 0;
+    file = plain;
+  }
   return image_of(OwnedPix(pixReadMemBmp(file.data(), file.size())), samples, "BMP");
 }
 

@@ -46,7 +46,10 @@ const Tensor& LoadedBatch::operator[](std::string_view name) const {
   throw std::out_of_range(formatted("the batch has no column called {}", name));
 }
 
-std::shared_ptr<Device> host_device() { return std::make_shared<Host>(); }
+std::shared_ptr<Device> host_device() noexcept {
+  static constinit Host host;
+  return {std::shared_ptr<void>(), &host};
+}
 
 DeviceName DeviceName::parse(std::string_view text) {
   constexpr std::string_view numbered = "cuda:";

@@ -41,7 +41,7 @@ class Device {
   virtual std::unique_ptr<Run> start(const BatchOp& batches, const RunOptions& options) = 0;
 };
 
-std::shared_ptr<Device> host_device();
+std::shared_ptr<Device> host_device() noexcept;
 
 /// Runs a job that waits for the GPU, now or on another thread. It does not throw.
 using RunJob = std::function<void(const std::function<void()>&)>;

@@ -18,7 +18,6 @@ class ZipReader final : public ArchiveReader {
     int code = 0;
     zip_.reset(zip_open(path_.c_str(), ZIP_RDONLY, &code));
     if (zip_) return;
-    if (code == ZIP_ER_NOZIP) throw unreadable(path_, "it has no index, so it was cut short");
     zip_error_t error;
     zip_error_init_with_code(&error, code);
     const std::unique_ptr<zip_error_t, decltype(&zip_error_fini)> owner(&error, zip_error_fini);

@@ -89,7 +89,11 @@ DataSet open_arrays(DataSet data, std::size_t height, const DataOptions& options
 }
 
 DataSet open_generated(const DataOptions& options) {
-  require_only({}, options, "generated images; give a PATH");
+  if (options.split) {
+    throw std::invalid_argument(formatted(
+        "--split {} needs a PATH: generated images have no splits", to_string(*options.split)));
+  }
+  require_only({}, options, "generated images");
   return open_arrays({GeneratedSource(50'000, {32, 32, 3}),
                       [] { return "generated"; },
                       {{}, {"no PATH given: running on 50000 generated images of 32 x 32 x 3"}}},

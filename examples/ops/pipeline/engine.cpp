@@ -68,8 +68,8 @@ Engine::Engine(const BatchOp& batches, const RunOptions& options, Placement plac
 
 void Engine::work(int id, const std::stop_token& stop) {
   const Worker worker{stop, id, timeline_};
-  WaitPost post;
   Lock lock(mutex_);
+  WaitPost& post = posts_.emplace_back();
   is_waking_ = false;
   while (!is_done_) {
     if (stop.stop_requested()) throw Cancelled();
@@ -124,16 +124,18 @@ Engine::Job Engine::next_job() const {
 template <class Step>
 void Engine::unlocked(Lock& lock, Step step) {
   int newcomer = 0;
+  WaitPost* sleeper = nullptr;
   if (!is_waking_ && started_ - sleepers_.size() < pacer_.workers() && next_job() != Job::none) {
     is_waking_ = true;
     if (sleepers_.empty()) {
       newcomer = static_cast<int>(started_++);
     } else {
-      sleepers_.back()->set();
+      sleeper = sleepers_.back();
       sleepers_.pop_back();
     }
   }
   lock.unlock();
+  if (sleeper != nullptr) sleeper->set();
   if (newcomer != 0) start_worker_(newcomer);
   step();
   lock.lock();
@@ -145,10 +147,9 @@ void Engine::sleep(Lock& lock, const Worker& worker, WaitPost& post) {
   lock.unlock();
   {
     const Timeline::Span span = worker.begin(Timeline::waiting_for_a_turn);
-    (void)post.wait(worker.stop);
+    if (post.wait(worker.stop) != Status::ok) throw Cancelled();
   }
   lock.lock();
-  if (!post.is_set()) std::erase(sleepers_, &post);
   is_waking_ = false;
 }
 

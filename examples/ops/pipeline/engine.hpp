@@ -17,6 +17,7 @@
 #include <penstock/wait_post.hpp>
 #include <vector>
 
+#include "ops/core/adaptive_mutex.hpp"
 #include "ops/pipeline/collator.hpp"
 #include "ops/pipeline/pacer.hpp"
 #include "ops/pipeline/planner.hpp"
@@ -36,7 +37,7 @@ class Engine {
   void work(int id, const std::stop_token& stop);
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<AdaptiveMutex>;
   using Part = PendingBatch::Part;
   using Batches = std::deque<std::unique_ptr<PendingBatch>>;
 
@@ -71,7 +72,7 @@ class Engine {
   Outlet& outlet_;
   const StartWorker start_worker_;
 
-  std::mutex mutex_;  // for all below
+  AdaptiveMutex mutex_;  // for all below
   Planner planner_;
   Pacer pacer_;
   Collator collator_;  // but this is used without it, by the worker that has set is_collating_
@@ -94,6 +95,7 @@ class Engine {
   bool is_ending_ = false;      // an error is on its way, so no more is loaded
   bool is_done_ = false;
 
+  std::deque<WaitPost> posts_;       // one for each worker
   std::vector<WaitPost*> sleepers_;  // the latest is woken first, since its cache is warmest
   std::size_t started_ = 1;
   bool is_waking_ = true;  // a worker is on its way to the lock

@@ -8,9 +8,9 @@ namespace penstock::ops {
 RowStream::RowStream(Shared<MappableOp> op, const RunOptions& options, std::size_t consumers,
                      std::size_t ahead)
     : single_rows_(std::move(op), {.size = 1}),
-      on_skip_(options.on_skip),
       rows_(1, consumers, ahead * options.workers.value_or(usable_cores())),
-      runner_(single_rows_, options, Placement::collated, *this, rows_) {}
+      outlet_(rows_, options.on_skip),
+      runner_(single_rows_, options, Placement::collated, outlet_, rows_) {}
 
 Result<TensorRow> RowStream::pop(std::size_t consumer, const Wait& wait) {
   Result<TensorRow> row = rows_.pop(consumer, wait);
@@ -24,16 +24,17 @@ TensorRow& RowStream::checked(TensorRow& row) {
   std::rethrow_exception(row.error);
 }
 
-Status RowStream::open(PendingBatch& batch, std::span<TensorRow> known, const Wait& wait) {
-  for (const std::string& reason : std::exchange(batch.info.skipped, {})) on_skip_(reason);
+Status RowStream::RowOutlet::open(PendingBatch& batch, std::span<TensorRow> known,
+                                  const Wait& wait) {
+  for (const std::string& reason : std::exchange(batch.info.skipped, {})) on_skip(reason);
   if (batch.info.error) {
     TensorRow failed;
     failed.error = batch.info.error;
-    return rows_.push(0, std::move(failed), wait);
+    return rows.push(0, std::move(failed), wait);
   }
-  if (known.empty()) return rows_.end_epoch(0, wait);
+  if (known.empty()) return rows.end_epoch(0, wait);
   for (Tensor& tensor : known[0]) tensor.own();
-  return rows_.push(0, std::move(known[0]), wait);
+  return rows.push(0, std::move(known[0]), wait);
 }
 
 }  // namespace penstock::ops

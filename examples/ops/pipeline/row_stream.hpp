@@ -13,13 +13,12 @@
 
 namespace penstock::ops {
 
-class RowStream final : Outlet {
+class RowStream {
  public:
   /// The j-th row of an epoch goes to consumer j % consumers. Up to `ahead` rows for each
   /// worker wait for them. Skipped rows are reported by the workers, one at a time.
   explicit RowStream(Shared<MappableOp> op, const RunOptions& options = {},
                      std::size_t consumers = 1, std::size_t ahead = 64);
-  ~RowStream() override { runner_.stop(); }  // before the workers' Outlet begins to end
 
   Result<TensorRow> pop(std::size_t consumer = 0, const Wait& wait = {});
 
@@ -33,13 +32,21 @@ class RowStream final : Outlet {
   void cancel() noexcept { runner_.cancel(); }
 
  private:
-  Status open(PendingBatch& batch, std::span<TensorRow> known, const Wait& wait) override;
-  void close() override { rows_.close(); }
+  struct RowOutlet final : Outlet {
+    RowOutlet(DbConnector& connector, OnSkip report)
+        : rows(connector), on_skip(std::move(report)) {}
+    Status open(PendingBatch& batch, std::span<TensorRow> known, const Wait& wait) override;
+    void close() override { rows.close(); }
+
+    DbConnector& rows;
+    OnSkip on_skip;
+  };
+
   TensorRow& checked(TensorRow& row);
 
   const BatchOp single_rows_;
-  const OnSkip on_skip_;
   DbConnector rows_;
+  RowOutlet outlet_;
   Runner runner_;
 };
 

@@ -19,7 +19,7 @@ import numpy as np
 import penstock
 import torch
 from peers import SIDE, torchvision_transform
-from PIL import Image
+from PIL import Image, ImageOps
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils import data
 from torchvision import io, tv_tensors
@@ -53,16 +53,16 @@ def photo_contests(folder: Path, scratch: Path) -> dict[str, Contest]:
     files = sorted(map(str, folder.glob("*/*")))
     masks = [str(scratch / f"{row}.png") for row in range(len(files))]
     for file, mask in zip(files, masks, strict=True):
-        image = Image.open(file)
+        image = ImageOps.exif_transpose(Image.open(file))
         regions = image.convert("L").resize((12, 9)).resize(image.size, Image.Resampling.BILINEAR)
-        regions.point(lambda level: level // 48).convert("P").save(mask)
+        regions.point(lambda level: level // 48).convert("P").save(mask, icc_profile=None)
     transform = torchvision_transform(augment=True)
 
     def by_torchvision(row: int) -> Any:
         return transform(io.decode_image(files[row], "RGB")), row
 
     def with_mask(row: int) -> Any:
-        image = tv_tensors.Image(io.decode_image(files[row], "RGB"))
+        image = tv_tensors.Image(io.decode_image(files[row], "RGB", apply_exif_orientation=True))
         return tuple(transform(image, tv_tensors.Mask(io.decode_image(masks[row]))))
 
     def by_pillow(row: int) -> Any:

@@ -8,6 +8,7 @@ ops_include = include_directories('..')
 
 # What the Engine needs. The simulated machine compiles these too.
 engine_sources = files(
+  'core/arena.cpp',
   'core/cores.cpp',
   'core/data_type.cpp',
   'core/digest.cpp',

@@ -126,14 +126,17 @@ ops::Value to_value(const py::handle& object) {
   return to_tensor(object);
 }
 
-ops::Tensor to_tensor(const py::handle& object) {
+ops::Tensor to_tensor(const py::handle& object, ops::Arena* arena) {
+  const auto copy_of = [arena](const ops::Tensor& view) {
+    return arena != nullptr ? arena->copy(view) : view.clone();
+  };
   if (PyLong_CheckExact(object.ptr())) {
     const std::int64_t number = PyLong_AsLongLong(object.ptr());
     if (number != -1 || PyErr_Occurred() == nullptr) return ops::Tensor::scalar(number);
     PyErr_Clear();
   }
   if (!py::isinstance<py::array>(object)) {
-    if (const std::optional<ops::Tensor> view = view_through_dlpack(object)) return view->clone();
+    if (const std::optional<ops::Tensor> view = view_through_dlpack(object)) return copy_of(*view);
   }
   const auto is_dense = [&] {
     return (py::reinterpret_borrow<py::array>(object).flags() & py::array::c_style) != 0;
@@ -145,10 +148,10 @@ ops::Tensor to_tensor(const py::handle& object) {
         [&] { return PyObject_CallFunction(as_array.ptr(), "OOs", object.ptr(), Py_None, "C"); });
   }
   const auto array = py::reinterpret_steal<py::array>(dense.release());
+  __builtin_prefetch(array.data());  // while its shape, which lies elsewhere, is fetched
   const ops::Shape shape(std::span(array.shape(), static_cast<std::size_t>(array.ndim())));
-  return ops::Tensor({to_data_type(array.dtype()), shape},
-                     static_cast<const std::byte*>(array.data()))
-      .clone();
+  return copy_of(
+      {{to_data_type(array.dtype()), shape}, static_cast<const std::byte*>(array.data())});
 }
 
 py::dtype to_python(ops::DataType type) {

@@ -5,6 +5,7 @@
 
 #include <pybind11/numpy.h>
 
+#include "ops/core/arena.hpp"
 #include "ops/stub/result.hpp"
 #include "python/errors.hpp"
 
@@ -20,7 +21,7 @@ ops::Description to_description(const py::handle& object);
 ops::Value to_value(const py::handle& object);
 
 /// A copy of anything that NumPy takes as an array, or of a framework's tensor on the host.
-ops::Tensor to_tensor(const py::handle& object);
+ops::Tensor to_tensor(const py::handle& object, ops::Arena* arena = nullptr);
 
 py::dtype to_python(ops::DataType type);
 py::tuple to_python(const ops::PartialShape& shape);

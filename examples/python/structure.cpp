@@ -89,8 +89,10 @@ bool leaves_of(const Node& node, py::object object, std::vector<py::object>& lea
       if (has_key < 0) throw py::error_already_set();
       if (has_key == 0) return false;
       child = object[key];
+    } else if (node.kind == NodeKind::tuple) {
+      child = py::reinterpret_borrow<py::tuple>(object)[i];
     } else {
-      child = py::reinterpret_borrow<py::sequence>(object)[i];
+      child = py::reinterpret_borrow<py::list>(object)[i];
     }
     if (!leaves_of(node.children[i], std::move(child), leaves)) return false;
   }
@@ -137,14 +139,12 @@ py::object Structure::build(const std::function<py::object(std::size_t)>& leaf) 
   return object_of(top_, leaf, column);
 }
 
-void Structures::flatten(const py::handle& object, ops::TensorRow& row, const ToColumn& to_column,
-                         const RoleOf& role_of) {
-  std::vector<py::object> leaves;
-  leaves.reserve(4);
-  for (const std::atomic<const Link*>* place = &first_;; leaves.clear()) {
+const Structure& Structures::flatten(const py::handle& object, std::vector<py::object>& leaves,
+                                     const RoleOf& role_of) {
+  for (const std::atomic<const Link*>* place = &first_;;) {
+    leaves.clear();
     if (const Link* const link = *place) {
-      row.schema = link->structure.get();
-      if (link->structure->find_leaves(object, leaves)) break;
+      if (link->structure->find_leaves(object, leaves)) return *link->structure;
       place = &link->next;
       continue;
     }
@@ -160,10 +160,9 @@ void Structures::flatten(const py::handle& object, ops::TensorRow& row, const To
     (links_.empty() ? first_ : links_.back()->next) = added.get();
     links_.push_back(std::move(added));
   }
-  for (const py::object& leaf : leaves) row.push_back(to_column(leaf, row));
 }
 
-ops::Tensor column_of(const py::handle& leaf, const ops::TensorRow& so_far) {
+ops::Tensor column_of(const py::handle& leaf, const ops::TensorRow& so_far, ops::Arena* arena) {
   const auto bytes_in = [](const py::handle& bytes) {
     return std::string_view(py::reinterpret_borrow<py::bytes>(bytes));
   };
@@ -182,7 +181,7 @@ ops::Tensor column_of(const py::handle& leaf, const ops::TensorRow& so_far) {
         [&] { return PyUnicode_AsEncodedString(leaf.ptr(), "utf-8", "surrogateescape"); })));
   }
   try {
-    return to_tensor(leaf);
+    return to_tensor(leaf, arena);
   } catch (const py::type_error&) {
     throw py::type_error(ops::formatted(
         "the column {} of row {} is {}, and not an array of numbers, a number or a string",

@@ -10,13 +10,11 @@
 #include <mutex>
 #include <vector>
 
+#include "ops/core/arena.hpp"
 #include "ops/core/row.hpp"
 #include "python/errors.hpp"
 
 namespace penstock::python {
-
-/// One of a row's columns as a Tensor. Its role comes from the Structure.
-using ToColumn = std::function<ops::Tensor(const py::handle& leaf, const ops::TensorRow& so_far)>;
 
 /// The role of a column that is not an ImageFile or a MaskFile.
 using RoleOf = std::function<ops::Role(const std::string& name, const py::handle& leaf)>;
@@ -51,9 +49,9 @@ class Structure final : public ops::Schema {
 /// The structures that a data set's rows have had. Many threads may use it at once.
 class Structures {
  public:
-  /// Fills the empty `row`, and sets its schema, which lasts as long as this.
-  void flatten(const py::handle& object, ops::TensorRow& row, const ToColumn& to_column,
-               const RoleOf& role_of);
+  /// Replaces `leaves` with those of `object`. Its structure lasts as long as this.
+  const Structure& flatten(const py::handle& object, std::vector<py::object>& leaves,
+                           const RoleOf& role_of);
 
  private:
   struct Link {
@@ -67,9 +65,10 @@ class Structures {
   std::vector<std::unique_ptr<Link>> links_;
 };
 
-/// A string's, an array's or a number's column. For an ImageFile or a MaskFile, its path or bytes.
-/// Throws a TypeError that names the column.
-ops::Tensor column_of(const py::handle& leaf, const ops::TensorRow& so_far);
+/// A string, an array or a number as a row's next column. For an ImageFile or a MaskFile, its path
+/// or bytes. Throws a TypeError that names the column.
+ops::Tensor column_of(const py::handle& leaf, const ops::TensorRow& so_far,
+                      ops::Arena* arena = nullptr);
 
 /// A column's string as Python has it.
 py::object string_of(ops::DataType type, std::string_view bytes);

@@ -78,13 +78,19 @@ class PythonSource final : public ops::Source {
     if (!is_thread_safe_) turn.emplace(reader.attr("lock"));
     const py::object data = reader.attr("data");
     const py::object all = stop.stop_requested() ? py::none() : get_items(reader, rows);
+    ops::Arena arena(blocks_);
+    std::vector<py::object> leaves;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (stop.stop_requested()) throw Cancelled();
       ops::TensorRow& row = rows[i];
       try {
         const py::int_ index(all.is_none() ? row.id : i);
         const py::handle items = all.is_none() ? data : all;
-        flatten(call_python([&] { return PyObject_GetItem(items.ptr(), index.ptr()); }), row);
+        const py::object item =
+            call_python([&] { return PyObject_GetItem(items.ptr(), index.ptr()); });
+        row.schema = &structures_.flatten(item, leaves, [](auto&&...) { return ops::Role::value; });
+        for (const py::object& leaf : leaves)
+          row.push_back(is_kept(row) ? kept_column(leaf) : column_of(leaf, row, &arena));
         continue;
       } catch (const py::error_already_set& error) {
         row.error = row_exception(error, name_of(row.id));
@@ -109,16 +115,12 @@ class PythonSource final : public ops::Source {
     }
   }
 
-  void flatten(const py::handle& item, ops::TensorRow& row) const {
-    const auto to_column = [this](const py::handle& leaf, const ops::TensorRow& so_far) {
-      const bool is_file = so_far.schema->columns()[so_far.size()].role != ops::Role::value;
-      const bool is_image = so_far.role_of(so_far.size()) == ops::Role::image;
-      const bool is_kept =
-          leaves_ == Leaves::kept || (leaves_ == Leaves::kept_but_image && !is_image);
-      return is_kept && !is_file ? kept_column(leaf) : column_of(leaf, so_far);
-    };
-    structures_.flatten(item, row, to_column,
-                        [](const auto&, const auto&) { return ops::Role::value; });
+  // Of the row's next column.
+  bool is_kept(const ops::TensorRow& so_far) const {
+    const std::size_t column = so_far.size();
+    if (leaves_ == Leaves::converted || so_far.schema->columns()[column].role != ops::Role::value)
+      return false;
+    return leaves_ == Leaves::kept || so_far.role_of(column) != ops::Role::image;
   }
 
   const Held reader_;
@@ -126,6 +128,7 @@ class PythonSource final : public ops::Source {
   const bool is_thread_safe_;
   const Leaves leaves_;
   mutable Structures structures_;
+  const std::shared_ptr<ops::Arena::Pool> blocks_ = std::make_shared<ops::Arena::Pool>();
 };
 
 // A column keeps the role that it had under its name. A new one is an image if it looks like one.
@@ -167,10 +170,12 @@ ops::MapOp::Function python_transform(py::object function, std::shared_ptr<const
           call_python([&] { return PyObject_CallObject(strong.ptr(), arguments.ptr()); });
       if (result.is_none()) throw py::type_error("transform must return the row, not None");
       row.clear();
-      results->flatten(result, row, column_of,
-                       [&](const std::string& name, const py::handle& leaf) {
-                         return role_after_transform(before, name, leaf);
-                       });
+      std::vector<py::object> leaves;
+      row.schema =
+          &results->flatten(result, leaves, [&](const std::string& name, const py::handle& leaf) {
+            return role_after_transform(before, name, leaf);
+          });
+      for (const py::object& leaf : leaves) row.push_back(column_of(leaf, row));
     } catch (const py::error_already_set& error) {
       std::rethrow_exception(row_exception(error, ops::formatted("row {}", row.id)));
     }

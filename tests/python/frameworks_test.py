@@ -59,6 +59,35 @@ def test_pytorch_takes_a_batch_as_it_is_and_numpy_still_does(folder):
     assert np.sum(labels) == y.sum() and not hasattr(images, "sum")
 
 
+def test_a_torch_data_set_gives_data_loaders_batches():
+    columns = (
+        torch.rand(10, 3, 4).transpose(1, 2),
+        torch.rand(10, 2, requires_grad=True),
+        torch.rand(10, 5).bfloat16(),
+        torch.arange(10) % 2 == 0,
+    )
+    data = torch.utils.data.Subset(torch.utils.data.TensorDataset(*columns), range(1, 10))
+    ours = penstock.Loader(data, 4, shuffle=False, framework="torch")
+    for batch, expected in zip(ours, torch.utils.data.DataLoader(data, 4), strict=True):
+        torch.testing.assert_close(list(batch), expected, rtol=0, atol=0)
+    ((values, index),) = penstock.Loader(
+        [1.5, 2.5], shuffle=False, framework="jax", with_index=True
+    )
+    assert isinstance(values, jax.Array) and (values.tolist(), index.tolist()) == (
+        [1.5, 2.5],
+        [0, 1],
+    )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_normalizing_has_pytorchs_bits(folder, dtype):
+    mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+    ((pixels, _),) = penstock.Loader(folder, size=32, framework="torch")
+    options = {"normalize": True, "mean": mean, "std": std, "dtype": dtype}
+    ((images, _),) = penstock.Loader(folder, size=32, framework="torch", **options)
+    assert torch.equal(images, ((pixels / 255 - mean) / std).permute(0, 3, 1, 2).to(dtype))
+
+
 @pytest.mark.parametrize("modules", ["penstock, torch", "torch, penstock"])
 @pytest.mark.parametrize("scope", [None, "RTLD_LOCAL", "RTLD_GLOBAL"])
 def test_the_module_works_beside_the_oldest_libstdcxx_here(modules, scope, folder):
@@ -89,7 +118,9 @@ def test_the_manuals_programs_run(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder.rename(folder.with_name("photos")).parent)
     for program in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
         exec(program, {})
-    expected = "(30, 3, 224, 224) float32\n" * 2 + f"(2, 3)\n{np.full((2, 3), 2.0)}\n"
+    expected = (
+        "torch.Size([30, 3, 224, 224]) torch.float32\n" * 2 + f"(2, 3)\n{np.full((2, 3), 2.0)}\n"
+    )
     assert capsys.readouterr().out == expected
 
 

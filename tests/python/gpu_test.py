@@ -54,6 +54,18 @@ class GpuTest(unittest.TestCase):
                     self.assertEqual((got.shape, got.dtype), (want.shape, want.dtype))
                     self.assertEqual(got.numpy().tobytes(), want.numpy().tobytes())
 
+    def test_a_data_sets_columns_arrive_as_on_the_host(self):
+        image = penstock.ImageFile(b"P6\n32 32\n255\n" + PIXELS.tobytes()[:3072])
+        rows = [{"name": f"row {i}", "image": image, "ids": list(range(i % 5))} for i in range(9)]
+        options = {"size": 8, "augment": True, "normalize": True, "pad": -1, "with_index": True}
+        options |= {"mean": (0.1, 0.2, 0.3), "std": 0.7, "dtype": "float16"}
+        on_host, on_gpu = (penstock.Loader(rows, 4, device=d, **options) for d in ("cpu", "cuda"))
+        for expected, batch in zip(on_host, on_gpu, strict=True):
+            self.assertEqual(batch.pop("name"), expected.pop("name"))
+            for name, column in batch.items():
+                self.assertEqual(column.device, "cuda:0")
+                np.testing.assert_array_equal(column.numpy(), expected[name].numpy(), strict=True)
+
     def test_the_protocols_arguments(self):
         images, _ = next(iter(self.loader))
         self.assertEqual((images.shape, images.device), ((4, 96, 96, 1), "cuda:0"))

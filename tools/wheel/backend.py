@@ -20,15 +20,15 @@ get_requires_for_build_sdist = mesonpy.get_requires_for_build_sdist
 get_requires_for_build_wheel = mesonpy.get_requires_for_build_wheel
 
 
-def give_zimg_its_own_libstdcxx(libraries: Path, scratch: Path) -> None:
-    """conda's zimg needs a newer one than many systems have, and auditwheel packs no libstdc++.
+def give_their_own_libstdcxx(libraries: Path, scratch: Path) -> None:
+    """conda's zimg and Lerc need a newer one than many systems have, and auditwheel packs none.
 
-    This one exports only what zimg uses. A whole one would share its unique symbols, such as the
+    This one exports only what they use. A whole one would share its unique symbols, such as the
     ids of locale facets, with the process's other libstdc++, and break that one's streams.
     """
-    zimg = shutil.copy(libraries / "libzimg.so.2", scratch)
-    needed = subprocess.check_output(["nm", "--dynamic", "--undefined-only", zimg], text=True)
-    symbols = re.findall(r"(\w+)@((?:GLIBCXX|CXXABI)_\S+)", needed)
+    users = [shutil.copy(libraries / name, scratch) for name in ("libzimg.so.2", "libLerc.so.4")]
+    needed = subprocess.check_output(["nm", "--dynamic", "--undefined-only", *users], text=True)
+    symbols = sorted(set(re.findall(r"(\w+)@((?:GLIBCXX|CXXABI)_\S+)", needed)))
     versions = {version: "" for _, version in symbols}
     for name, version in symbols:
         versions[version] += f"{name};"
@@ -37,7 +37,7 @@ def give_zimg_its_own_libstdcxx(libraries: Path, scratch: Path) -> None:
         "".join(f"{version} {{{names}}};" for version, names in versions.items())
         + "REST {local: *;};"
     )
-    private = "libstdc++-zimg.so"
+    private = "libstdc++-penstock.so"
     subprocess.check_call(
         [
             *shlex.split(os.environ.get("CXX", "c++")),
@@ -46,14 +46,17 @@ def give_zimg_its_own_libstdcxx(libraries: Path, scratch: Path) -> None:
             *(f"-Wl,--require-defined={name}" for name, _ in symbols),
         ]
     )
-    subprocess.check_call(["patchelf", "--replace-needed", "libstdc++.so.6", private, zimg])
+    subprocess.check_call(["patchelf", "--replace-needed", "libstdc++.so.6", private, *users])
+    # libtiff looks for Lerc beside itself first.
+    shutil.copy(libraries / "libtiff.so.6", scratch)
+    shutil.copy(libraries / "libleptonica.so.6", scratch)
 
 
 def use_conda_libraries(scratch: Path) -> None:
     if not any(map(shutil.which, ("micromamba", "mamba", "conda"))):
         return
     prefix = subprocess.check_output(["sh", "dev", "environment"], text=True).strip()
-    give_zimg_its_own_libstdcxx(Path(prefix, "lib"), scratch)
+    give_their_own_libstdcxx(Path(prefix, "lib"), scratch)
     for name, first, separator in (
         ("PKG_CONFIG_PATH", f"{prefix}/lib/pkgconfig:{prefix}/share/pkgconfig", ":"),
         ("LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{scratch}:{prefix}/lib", " "),

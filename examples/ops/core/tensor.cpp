@@ -17,10 +17,8 @@ Shape::Shape(std::span<const std::int64_t> sizes) : rank_(sizes.size()) {
   for (const std::int64_t size : sizes) {
     if (size < 0)
       throw std::invalid_argument(formatted("a tensor's axis cannot have size {}", size));
-    if (elements_ != 0 && static_cast<std::uint64_t>(size) > most_elements / elements_) {
+    if (__builtin_mul_overflow(elements_, size, &elements_) || elements_ > most_elements)
       throw std::length_error("a tensor of this shape would not fit in any memory");
-    }
-    elements_ *= static_cast<std::size_t>(size);
   }
 }
 

@@ -136,8 +136,9 @@ void ImageTransform::transform_mask(Tensor& column, const std::optional<Taken>& 
   const Pixels mask = pixels_of_mask(column);
   const Size own{mask.width, mask.height};
   if (image && !have_one_shape(own, image->whole)) {
-    throw BadRow(formatted("its mask of {} x {} has another shape than its upright image",
-                           own.width, own.height));
+    throw BadRow(formatted(
+        "its mask of {} x {} has another shape than its image, once Exif has turned that upright",
+        own.width, own.height));
   }
   const auto [crop, whole] = !augment_ ? Taken{centre_crop(own, size_, options_), own}
                              : image   ? *image

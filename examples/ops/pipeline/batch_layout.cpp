@@ -89,6 +89,7 @@ void BatchLayout::make(const BatchOp& batches, std::span<const TensorRow> known,
       if (row[column].shape() != place.spec.shape)
         place.spec.shape = covering(place.spec.shape, row[column].shape());
     }
+    if (place.pad) place.pad_bits = element_bits(place.spec.type, *place.pad);
     place.is_normalized = options.normalize && first.role_of(column) == Role::image;
     const TensorSpec one =
         place.is_normalized ? batches.normalizer().result_for(place.spec) : place.spec;
@@ -150,7 +151,7 @@ void BatchLayout::write_unequal(const TensorRow& row, std::size_t column, std::b
 
 void BatchLayout::pad(const Tensor& tensor, std::size_t column, std::byte* out) const {
   const Place& place = places_[column];
-  const std::optional<std::uint64_t> bits = element_bits(place.spec.type, *place.pad);
+  const std::optional<std::uint64_t> bits = place.pad_bits;
   if (!bits) {
     throw std::invalid_argument(formatted("the column {} is {}, and cannot be padded with {}",
                                           schema_->name_of(column), to_string(place.spec.type),

@@ -34,6 +34,7 @@ class BatchLayout {
     bool is_normalized;
     std::optional<double> pad;
     std::uint64_t model;  // the row that has given the type
+    std::optional<std::uint64_t> pad_bits = std::nullopt;
   };
 
   void write_unequal(const TensorRow& row, std::size_t column, std::byte* out) const;

@@ -3,6 +3,7 @@
 usage: peers.py PEER FOLDER centre|augment WORKERS       Prints images a second, once warm.
 """
 
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -146,6 +147,7 @@ def rows_a_second(epoch: Epoch) -> float:
 
 
 def main() -> None:
+    multiprocessing.set_start_method("fork")  # the quickest, and it pickles nothing
     peer, folder, transform, count = sys.argv[1:]
     files = sorted(str(file) for file in Path(folder).glob("*/*"))
     augment, workers = transform == "augment", int(count)

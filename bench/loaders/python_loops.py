@@ -7,6 +7,7 @@ as torchvision's data set and ToTensor do. "tensors" indexes tensors that are fl
 
 import argparse
 import gzip
+import multiprocessing
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,7 @@ def main() -> None:
     parser.add_argument("--augment", action="store_true")
     parser.add_argument("--normalize", action="store_true")
     options = parser.parse_args()
+    multiprocessing.set_start_method("fork")  # the quickest, and it pickles nothing
     print(rows_a_second(ours(options) if options.loop == "Penstock" else data_loader(options)))
 
 

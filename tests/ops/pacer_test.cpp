@@ -34,7 +34,7 @@ TEST_CASE("workers are added while they wait for storage, and taken away when it
   WorkerCount count(cores);
   slow.run(count, 10);
   CHECK(slow.rate(count.workers()) >= 0.97 * slow.rate(1024));
-  CHECK(count.workers() <= 10 * cores);
+  CHECK(count.workers() <= 16 * cores);
   Machine{slow.cores, 1e-3, 0}.run(count, 10);
   CHECK(count.workers() == cores);
 }
@@ -46,7 +46,7 @@ TEST_CASE("workers are not added for a lock, for a slow consumer, or past the li
     Machine{8, 1e-3, 1e-3, 1000}.run(behind_lock, 1);
     intervals_with_more += behind_lock.workers() > 8 ? 1 : 0;
   }
-  CHECK(intervals_with_more < 30);
+  CHECK(intervals_with_more < 40);
 
   WorkerCount behind_consumer(8);
   Machine{8, 1e-3, 5e-3, 100, true}.run(behind_consumer, 20);

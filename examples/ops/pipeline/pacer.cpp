@@ -12,6 +12,8 @@
 namespace penstock::ops {
 namespace {
 
+constexpr double fully_busy = 0.97;  // of the cores
+
 double seconds_in(Pacer::Clock::duration time) noexcept {
   return std::chrono::duration<double>(time).count();
 }
@@ -32,33 +34,47 @@ void add_to_average(double& average, double seconds, std::size_t rows) noexcept 
 void WorkerCount::update(const Interval& interval) noexcept {
   if (std::exchange(is_settling_, false)) return;
   const double rate = static_cast<double>(interval.rows) / interval.length;
-  if (const auto trial = std::exchange(trial_, std::nullopt)) {
-    if (rate < trial->rate_needed) {
-      workers_ = trial->workers_before;
-      pause_ = next_pause_;
-      next_pause_ = std::min(2 * next_pause_, 256U);
-      return;
-    }
-    next_pause_ = 4;
-  }
+  const double busy = interval.cpu / (interval.length * static_cast<double>(cores_));
+  const double busy_before = std::exchange(latest_busy_, busy);
+  if (trial_ && !judge_trial(rate, busy)) return;
   if (4 * interval.sleeps < interval.loads) {
     workers_ = std::max(cores_, workers_ / 2);
     return;
   }
+  // Workers that chance has added go again.
+  busy_intervals_ = busy > fully_busy ? busy_intervals_ + 1 : 0;
+  if (busy_intervals_ % 32 == 31) workers_ = std::max(cores_, workers_ - workers_ / 4);
   if (pause_ != 0) {
     --pause_;
     return;
   }
   const auto workers = static_cast<double>(workers_);
-  const double busy = interval.cpu / (interval.length * static_cast<double>(cores_));
-  if (busy > 0.97 || interval.loading < 0.7 * workers * interval.length || workers_ >= most) return;
+  // One interval that is a little idle may be chance.
+  if ((busy > 0.5 ? std::max(busy, busy_before) : busy) > fully_busy) return;
+  if (interval.loading < 0.7 * workers * interval.length || workers_ >= most) return;
 
   const double gain = 1 / std::max(busy, 0.25);
-  const auto more = std::min(static_cast<std::size_t>(std::ceil(1.25 * gain * workers)), most);
-  const double possible = std::min(gain, static_cast<double>(more) / workers);
-  trial_ = {workers_, rate * (1 + (possible - 1) / 4)};
+  const auto more = std::min(static_cast<std::size_t>(std::ceil(1.5 * gain * workers)), most);
+  // It must bring a quarter of what it could. The rate is noisy, so that gets a tenth's leeway.
+  const double needed = 1 + (std::min(gain, static_cast<double>(more) / workers) - 1) / 4;
+  trial_ = {workers_, 0.9 * rate * needed, busy * needed};
   workers_ = more;
   is_settling_ = true;
+}
+
+// Whether the workers on trial stay. They get two intervals to show it.
+bool WorkerCount::judge_trial(double rate, double busy) noexcept {
+  if (rate >= trial_->rate_needed && busy >= trial_->busy_needed) {
+    trial_.reset();
+    next_pause_ = 2;
+    return true;
+  }
+  if (!std::exchange(trial_->has_failed_once, true)) return false;
+  workers_ = trial_->workers_before;
+  trial_.reset();
+  pause_ = next_pause_;
+  next_pause_ = std::min(2 * next_pause_, 256U);
+  return false;
 }
 
 Pacer::Pacer(std::optional<std::size_t> workers)
@@ -85,7 +101,7 @@ void Pacer::note_load(std::size_t rows, Clock::time_point start, Clock::time_poi
   interval_.rows += rows;
   ++interval_.loads;
   interval_.length = seconds_in(end - interval_start_.value_or(end));
-  if (interval_start_ && (interval_.length < 0.02 || interval_.loads < 3 * workers())) return;
+  if (interval_start_ && (interval_.length < 0.03 || interval_.loads < 3 * workers())) return;
 
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);

@@ -31,18 +31,25 @@ class WorkerCount {
   void update(const Interval& interval) noexcept;
 
  private:
-  // More workers are on trial for an interval, and stay if they reach this rate.
+  // More workers are on trial, and stay if they reach this rate and share of the
+  // cores.
   struct Trial {
     std::size_t workers_before;
     double rate_needed;
+    double busy_needed;
+    bool has_failed_once = false;
   };
+
+  bool judge_trial(double rate, double busy) noexcept;
 
   std::size_t cores_;
   std::size_t workers_;
   std::optional<Trial> trial_;
   bool is_settling_ = false;  // the interval began with the number before
   std::uint32_t pause_ = 0;   // intervals until the next trial
-  std::uint32_t next_pause_ = 4;
+  std::uint32_t next_pause_ = 2;
+  std::uint32_t busy_intervals_ = 0;  // in a row
+  double latest_busy_ = 0;            // the share of the cores in the interval before
 };
 
 class Pacer {

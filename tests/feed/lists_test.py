@@ -71,12 +71,18 @@ class CsvTest(ListCase):
             self.digests(path, "--split", "val"), self.digests(only, "--classes", "c=2")
         )
 
+    def test_names_that_may_be_one_class_are_pointed_out(self):
+        result = run(self.csv("{file},{name}", bottom="\na/000.jpg,A."))
+        self.assertIn("'A.' and 'a' are two classes", result.stderr)
+
     def test_what_is_wrong_or_ambiguous_is_named(self):
         for form, options, words in (
             ("{file},{name}", {"bottom": "\nTotal,12"}, ("line 13", "'Total'")),
             ("{file},{name}", {"bottom": "\nx.jpg,"}, ("line 13", "no label")),
             ("{file},{name}", {"bottom": "\nx.jpg,a,b"}, ("line 13", "last column")),
             ("{file};{number},5", {}, ("line 1", "decimal point")),
+            ("{file};1.20{number}", {}, ("line 1", "thousands")),
+            ("{file},{number}", {"bottom": "\nx.jpg,#N/A"}, ("'#N/A' is not",)),
             ("{file},{name},{row}", {}, ("needs a header",)),
             ("{row},{name}", {}, ("no column names image files",)),
         ):

@@ -1,6 +1,7 @@
 #include "ops/sources/csv_list.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <ranges>
@@ -40,12 +41,20 @@ std::optional<double> number_in(std::string_view text) {
                                                                             : std::nullopt;
 }
 
+// In lower case, without spaces and punctuation.
+std::string letters_of(const std::string& name) {
+  std::string letters = lower_case(name);
+  std::erase_if(letters, [](unsigned char byte) { return byte < 128 && std::isalnum(byte) == 0; });
+  return letters;
+}
+
 class CsvList {
  public:
   CsvList(fs::path path, const CsvOptions& options) : path_(std::move(path)), options_(options) {
     const std::string text = read_text(path_);
     std::vector<CsvRecord> above;
-    parse_csv(text, separator_of(text), [&](const CsvRecord& record) {
+    separator_ = separator_of(text);
+    parse_csv(text, separator_, [&](const CsvRecord& record) {
       if (file_column_) {
         add(record);
       } else if (std::ranges::none_of(record.fields, names_an_image)) {
@@ -74,9 +83,20 @@ class CsvList {
       return FileList::with_classes(paths_, labels_, {options_.classes});
     if (whole_numbers == all_labels_.size()) return {paths_, labels_as<std::int64_t>()};
     if (numbers == all_labels_.size()) return {paths_, labels_as<float>()};
-    if (numbers != 0)
-      findings.notices = {path_.string() +
-                          ": only some labels are numbers, so all are taken as names"};
+    if (2 * numbers > all_labels_.size()) {
+      const auto odd = std::ranges::find_if(
+          all_labels_, [](const std::string& label) { return !number_in(label); });
+      throw DataError(
+          path_, formatted("most labels are numbers, but '{}' is not; mend it, or give the classes",
+                           *odd));
+    }
+    std::map<std::string, std::string> by_letters;
+    for (const std::string& label : all_labels_) {
+      const auto [other, is_new] = by_letters.emplace(letters_of(label), label);
+      if (is_new) continue;
+      findings.notices.push_back(
+          formatted("{}: '{}' and '{}' are two classes", path_.string(), other->second, label));
+    }
     return FileList::with_classes(paths_, labels_, findings);
   }
 
@@ -167,6 +187,11 @@ class CsvList {
     require(!label.empty(), file, "has no label");
     require(!label.contains(',') || label.find_first_not_of("-,.0123456789") != std::string::npos,
             label, "may be one number or several; write a number with a decimal point");
+    // Spreadsheets that separate with semicolons write a thousand as 1.000.
+    require(separator_ != ';' || label.size() < 5 || label[label.size() - 4] != '.' ||
+                label[0] == '0' || !number_in(label),
+            label,
+            "may have a decimal point or one for thousands; separate with commas, or leave it out");
     if (!options_.classes.empty() && !options_.classes.contains(label)) return;
     paths_.add(path_of(file));
     labels_.push_back(label);
@@ -191,6 +216,7 @@ class CsvList {
 
   const fs::path path_;
   const CsvOptions& options_;
+  char separator_ = ',';
   std::vector<std::string> header_;
   std::size_t width_ = 0;
   std::optional<std::size_t> file_column_, label_column_, split_column_;

@@ -26,6 +26,9 @@ class Model(lightning.LightningModule):
         self.seen.append([self.current_epoch, rows.tolist()])
         return (self.weight * rows).mean()
 
+    def validation_step(self, batch):
+        assert len(batch[0]) == len(batch[1])
+
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters(), lr=0.001)
 
@@ -45,7 +48,8 @@ def fit(name, checkpoint=None):
         callbacks=[] if checkpoint else [saver],
     )
     model = Model()
-    trainer.fit(model, loader, ckpt_path=checkpoint)
+    validation = None if checkpoint else penstock.Loader(data, size=8, shard="auto")
+    trainer.fit(model, loader, validation, ckpt_path=checkpoint)
     Path(out, f"{name}.{trainer.global_rank}").write_text(json.dumps(model.seen))
 
 

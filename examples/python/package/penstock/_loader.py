@@ -65,6 +65,8 @@ class Loader:
         path: Another name for data.
     """
 
+    batch_sampler = None  # Lightning reads it of anything that has a sampler
+
     def __init__(
         self,
         data: Dataset | Path | Sequence[Path] | None = None,

@@ -17,14 +17,16 @@ struct Kept : std::exception {
   Held failure;  // a penstock._errors.Failure
 };
 
-struct RaisedForRow {
+// The user's own exception. It is a DataError if a run may skip its row.
+template <class Base>
+struct Raised : Base {
   Held exception;
 };
 
-struct SkippableRaised : ops::DataError, RaisedForRow {
-  SkippableRaised(const std::string& row, const std::string& cause, Held raised)
-      : DataError(row, cause), RaisedForRow{std::move(raised)} {}
-};
+void raise_again(const Held& exception) {
+  const py::handle error = exception.get();
+  py::set_error(py::type::handle_of(error), error);
+}
 
 py::object named(const char* name) { return py::module_::import("penstock._errors").attr(name); }
 
@@ -42,9 +44,10 @@ void translate(std::exception_ptr thrown) {
   } catch (const Kept& kept) {
     const py::object error = py::handle(kept.failure.get()).attr("exception")();
     py::set_error(py::type::handle_of(error), error);
-  } catch (const RaisedForRow& raised) {
-    const py::handle error = raised.exception.get();
-    py::set_error(py::type::handle_of(error), error);
+  } catch (const Raised<std::exception>& raised) {
+    raise_again(raised.exception);
+  } catch (const Raised<ops::DataError>& raised) {
+    raise_again(raised.exception);
   } catch (const Cancelled& error) {
     is_left_behind() ? PyErr_SetNone(PyExc_SystemExit) : raise(named("Cancelled"), error);
   } catch (const ops::Abandoned& error) {
@@ -90,8 +93,8 @@ std::exception_ptr row_exception(const py::error_already_set& error, const std::
   const auto [noted, cause] =
       named("for_row")(error.value(), text_of(row)).cast<std::pair<py::object, std::string>>();
   if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError))
-    return std::make_exception_ptr(RaisedForRow{hold(noted)});
-  return std::make_exception_ptr(SkippableRaised(row, cause, hold(noted)));
+    return std::make_exception_ptr(Raised<std::exception>{{}, hold(noted)});
+  return std::make_exception_ptr(Raised<ops::DataError>{{row, cause}, hold(noted)});
 }
 
 void translate_exceptions() { py::register_local_exception_translator(translate); }

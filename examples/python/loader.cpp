@@ -87,7 +87,7 @@ struct Epochs {
       return convert.is_none() ? node : convert(node);
     };
     const bool has_index = loader.batches().options().with_index;
-    return py::make_tuple(structure_of(*info.schema, *plain).build(column_at),
+    return py::make_tuple(structure_of(*info.schema, plain).build(column_at),
                           has_index ? column_at(info.columns.size() - 1) : py::none());
   }
 

@@ -145,9 +145,10 @@ ops::Role role_after_transform(const ops::Schema& before, const std::string& nam
 
 }  // namespace
 
-const Structure& structure_of(const ops::Schema& schema, const Structure& plain) noexcept {
+const Structure& structure_of(const ops::Schema& schema,
+                              const std::shared_ptr<const Structure>& plain) noexcept {
   const auto* const own = dynamic_cast<const Structure*>(&schema);
-  return own != nullptr ? *own : plain;
+  return own != nullptr ? *own : *plain;
 }
 
 std::shared_ptr<ops::Source> python_source(py::object reader, std::uint64_t size,
@@ -160,7 +161,7 @@ ops::MapOp::Function python_transform(py::object function, std::shared_ptr<const
           results = std::make_unique<Structures>()](ops::TensorRow& row, ops::Random& random) {
     keep_thread_state();
     const WithGil gil;
-    const Structure& before = structure_of(*row.schema, *plain);
+    const Structure& before = structure_of(*row.schema, plain);
     try {
       const py::object strong = referent_of(weak);
       const py::tuple arguments = py::make_tuple(

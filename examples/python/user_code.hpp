@@ -28,6 +28,7 @@ std::shared_ptr<ops::Source> python_source(py::object reader, std::uint64_t size
 ops::MapOp::Function python_transform(py::object function, std::shared_ptr<const Structure> plain);
 
 /// A row's or a batch's: its own, or else `plain`.
-const Structure& structure_of(const ops::Schema& schema, const Structure& plain) noexcept;
+const Structure& structure_of(const ops::Schema& schema,
+                              const std::shared_ptr<const Structure>& plain) noexcept;
 
 }  // namespace penstock::python

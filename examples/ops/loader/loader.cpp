@@ -10,7 +10,7 @@
 namespace penstock::ops {
 namespace {
 
-const LoaderOptions& checked(const LoaderOptions& options) {
+void check_options(const LoaderOptions& options) {
   const bool is_unchosen = options.shard.is_default && options.shard.world == 1;
   const std::optional<Shard> launched = is_unchosen ? Shard::from_environment() : std::nullopt;
   if (launched && launched->world > 1) {
@@ -22,7 +22,11 @@ const LoaderOptions& checked(const LoaderOptions& options) {
   if (!options.batch.normalize && options.batch.normalization != Normalization())
     throw std::invalid_argument("mean, std and dtype need normalize");
   if (!options.device) throw std::invalid_argument("a Loader's device is null");
-  return options;
+}
+
+DataSet open_checked(const LoaderOptions& options) {
+  check_options(options);
+  return DataSet::open(options.data);
 }
 
 LoaderOptions with_shard(LoaderOptions options, const Shard& shard) {
@@ -48,8 +52,7 @@ struct Loader::KeptIdentity {
   std::optional<Identity> known;
 };
 
-Loader::Loader(const LoaderOptions& options)
-    : Loader(DataSet::open(checked(options).data), options) {}
+Loader::Loader(const LoaderOptions& options) : Loader(open_checked(options), options) {}
 
 Loader::Loader(DataSet data, LoaderOptions options)
     : options_(std::move(options)),
@@ -81,8 +84,9 @@ void Loader::stop() noexcept {
 }
 
 BatchOp Loader::build() {
+  check_options(options_);
   Shared<Sampler> sampler = SequentialSampler(data_.source->size());
-  if (checked(options_).shuffle) sampler = RandomSampler(data_.source->size(), options_.seed);
+  if (options_.shuffle) sampler = RandomSampler(data_.source->size(), options_.seed);
   if (options_.sampler) sampler = *options_.sampler;
   const std::uint64_t rows = sampler->size();
 

@@ -22,7 +22,7 @@ class CheckedCache {
       if (row.role_of(column) == Role::value) continue;
       columns.push_back(column);
       digest.add(0, to_string(row[column].spec()));
-      digest.add(std::to_underlying(row.role_of(column)), row[column].bytes());
+      digest.add(row.role_of(column) == Role::image ? 1 : 2, row[column].bytes());
     }
     Tensor hash = Tensor::scalar(digest.value());
 
@@ -31,7 +31,10 @@ class CheckedCache {
     store_.get({&entry, 1});
     row.is_cache_miss = entry.size() != columns.size() + 1 || entry.back().chars() != hash.chars();
     if (!row.is_cache_miss) {
-      for (std::size_t i = 0; i < columns.size(); ++i) row[columns[i]] = std::move(entry[i]);
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        if (store_.store().is_slow()) entry[i].own();  // another process may replace the entry
+        row[columns[i]] = std::move(entry[i]);
+      }
       return;
     }
     prepare_(row);

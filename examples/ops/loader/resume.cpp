@@ -19,18 +19,16 @@ std::uint64_t count_in(const Json& value) {
 }
 
 void require_same(const Identity& saved, const Identity& ours) {
+  const auto value_in = [](const Identity& identity, const std::string& key) {
+    return identity.contains(key) ? identity.at(key) : "not set";
+  };
+  Identity all = ours;
+  all.insert_range(saved);
   std::string differences;
-  for (const auto& [key, value] : ours) {
-    const auto found = saved.find(key);
-    if (found != saved.end() && found->second == value) continue;
-    differences += differences.empty() ? "" : "; ";
-    differences += key + " was " + (found == saved.end() ? "not set" : found->second);
-    differences += " and is now " + value;
-  }
-  for (const auto& [key, value] : saved) {
-    if (ours.contains(key)) continue;
-    differences += differences.empty() ? "" : "; ";
-    differences += key + " was " + value + " and is now not set";
+  for (const auto& [key, value] : all) {
+    if (value_in(saved, key) == value_in(ours, key)) continue;
+    differences += formatted("{}{} was {} and is now {}", differences.empty() ? "" : "; ", key,
+                             value_in(saved, key), value_in(ours, key));
   }
   if (saved != ours)
     throw std::invalid_argument("it is from a run with other data or options: " + differences);

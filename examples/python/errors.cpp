@@ -20,6 +20,9 @@ struct Kept : std::exception {
 // The user's own exception. It is a DataError if a run may skip its row.
 template <class Base>
 struct Raised : Base {
+  explicit Raised(Held raised, const auto&... arguments)
+      : Base(arguments...), exception(std::move(raised)) {}
+
   Held exception;
 };
 
@@ -93,8 +96,8 @@ std::exception_ptr row_exception(const py::error_already_set& error, const std::
   const auto [noted, cause] =
       named("for_row")(error.value(), text_of(row)).cast<std::pair<py::object, std::string>>();
   if (!error.matches(PyExc_Exception) || error.matches(PyExc_MemoryError))
-    return std::make_exception_ptr(Raised<std::exception>{{}, hold(noted)});
-  return std::make_exception_ptr(Raised<ops::DataError>{{row, cause}, hold(noted)});
+    return std::make_exception_ptr(Raised<std::exception>(hold(noted)));
+  return std::make_exception_ptr(Raised<ops::DataError>(hold(noted), row, cause));
 }
 
 void translate_exceptions() { py::register_local_exception_translator(translate); }

@@ -2,6 +2,6 @@ name: tensorflow
 channels:
   - conda-forge
 dependencies:
-  - python=3.13 # TensorFlow 2.22 fails to import on 3.14
+  - python=3.14 # the newest that TensorFlow is built for
   - pip
-  - pip: [tensorflow-cpu>=2.22]
+  - pip: [tensorflow-cpu>=2.22, numpy<2.5] # it fails to import with NumPy 2.6

@@ -175,6 +175,7 @@ foreach name, interpreter : feed_tests
     args: files('feed' / name + '_test.py'),
     env: {'PENSTOCK_FEED': feed.found() ? feed.full_path() : '', 'PYTHONDONTWRITEBYTECODE': '1', 'PENSTOCK_SANITIZERS': get_option('b_sanitize')},
     depends: feed,
+    suite: name in ['images', 'lists'] ? ['formats'] : [],
     priority: name == 'cache' ? 1 : 0, # it is long, and mostly sleeps
     timeout: 5 * minutes,
   )

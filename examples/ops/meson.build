@@ -149,7 +149,7 @@ if has_dlpack
   ops_sources += files('interop/dlpack.cpp')
 endif
 
-ops_lib = static_library('penstock-ops', ops_sources, include_directories: ops_include, dependencies: ops_needs, override_options: unity)
+ops_lib = static_library('penstock-ops', ops_sources, include_directories: ops_include, dependencies: ops_needs, override_options: unity + {'unity_size': '32'})
 ops_dep = declare_dependency(link_with: ops_lib, include_directories: ops_include, dependencies: penstock_dep)
 if ops_dep.found()
   meson.override_dependency('penstock-ops', ops_dep)

@@ -36,7 +36,8 @@ bindings = static_library(
   'user_code.cpp',
   cpp_args: '-DPENSTOCK_VERSION="@0@"'.format(meson.project_version()),
   gnu_symbol_visibility: 'inlineshidden',
-  override_options: unity + (get_option('optimization') == '3' ? {'optimization': '2'} : {}),
+  # They compile slowly, so a level lower.
+  override_options: unity + {'optimization': {'3': '2', '1': '0'}.get(get_option('optimization'), get_option('optimization'))},
   dependencies: python_needs,
 )
 # The module has its own libstdc++, since Python's may be older. It exports none of that, so neither

@@ -91,6 +91,15 @@ def test_one_thread_at_a_time_reads_unless_it_is_thread_safe():
     assert sorted(flat(load(data, 1, workers=3, thread_safe=True))) == [0, 1, 2]
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+def test_a_batch_does_not_wait_for_a_later_ones_rows(workers):
+    seen = threading.Event()
+    loop = iter(load(Rows(8, lambda i: i < 4 or seen.wait(30)), shuffle=False, workers=workers))
+    next(loop)
+    seen.set()
+    assert next(loop).all()
+
+
 def test_a_worker_keeps_its_thread_locals():
     local, opened = threading.local(), []
 

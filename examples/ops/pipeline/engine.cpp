@@ -95,9 +95,10 @@ void Engine::work(int id, const std::stop_token& stop) {
 // it has nothing else to do, so every open batch is left to workers that are not waiting there.
 Engine::Job Engine::next_job() const {
   constexpr std::size_t batches_read_ahead = 2;
-  if (sequential_leaf_ != nullptr && !is_reading_ && unclaimed_.size() < batches_read_ahead &&
-      can_plan())
-    return Job::read;
+  const bool can_read = sequential_leaf_ != nullptr && !is_reading_ &&
+                        unclaimed_.size() < batches_read_ahead && can_plan();
+  // No other worker can share a read, so it comes first, if another is there for the rest.
+  if (can_read && pacer_.workers() > 1) return Job::read;
   if (!to_write_.empty()) return Job::write;
   if (!to_collate_.empty() && !is_collating_ && unopened_.empty() &&
       to_collate_.front()->state.loaded == to_collate_.front()->info.rows)
@@ -105,16 +106,17 @@ Engine::Job Engine::next_job() const {
 
   // Workers may run this far ahead of a slow row, or of the consumer.
   const auto window = [&] {
-    return pacer_.workers() * std::max<std::size_t>(4 * rows_at_once(), 8) +
+    return pacer_.workers() * std::max({4 * pacer_.rows_at_once(), rows_at_once(), 8UZ}) +
            (to_collate_.empty() ? 0 : to_collate_.front()->info.rows);
   };
   const bool can_load = (!unclaimed_.empty() || (sequential_leaf_ == nullptr && can_plan())) &&
                         rows_ahead_ < window();
   const bool can_open =
       !unopened_.empty() && !is_opening_ && unopened_.front()->state.has_first_row;
-  if (can_open && !can_load) return Job::open;
+  if (can_open && !can_load && !can_read) return Job::open;
   if (can_open && !found_no_room_) return Job::try_open;
   if (can_load) return Job::load;
+  if (can_read) return Job::read;
 
   const bool is_all_planned = planner_.is_finished() || is_ending_;
   return is_all_planned && sending_.empty() && to_collate_.empty() && !is_collating_ ? Job::close

@@ -79,21 +79,21 @@ WebDataset::WebDataset(const std::vector<std::filesystem::path>& shards,
 }
 
 void WebDataset::index(Shard& shard) {
-  using Kind = Extent::Kind;
+  using Where = Extent::Kind;
   const std::unique_ptr<ArchiveReader> reader = open_tar(shard.path, Unread::seek);
   const auto extent_of = [&](const ArchiveReader::Entry& entry, DataType type) -> Extent {
     if (type == DataType::int64) {
       const auto label =
           label_in(reader->read(std::min<std::int64_t>(entry.size, longest_label)).chars());
       return {static_cast<std::uint64_t>(label.value_or(0)), 0,
-              label ? Kind::number : Kind::no_number};
+              label ? Where::number : Where::no_number};
     }
-    if (std::cmp_greater(entry.size, largest_file)) return {.kind = Kind::too_large};
+    if (std::cmp_greater(entry.size, largest_file)) return {.kind = Where::too_large};
     const auto size = static_cast<std::uint32_t>(entry.size);
-    if (entry.offset) return {*entry.offset, size, Kind::in_shard};
+    if (entry.offset) return {*entry.offset, size, Where::in_shard};
     const std::optional<std::uint64_t> offset = spill_->append(reader->read(entry.size).bytes());
     if (!offset) throw BadRow("there is no room to unpack it; set TMPDIR, or make it a plain tar");
-    return {*offset, size, Kind::spilled};
+    return {*offset, size, Where::spilled};
   };
 
   std::unordered_map<std::string, std::size_t> row_of;
@@ -111,7 +111,7 @@ void WebDataset::index(Shard& shard) {
       if (is_new) shard.keys.add(row->first);
       shard.extents.resize(shard.keys.size() * readings_.size());
       const std::size_t place = row->second * readings_.size() + column;
-      if (shard.extents[place].kind != Kind::missing && !files.contains(path)) continue;
+      if (shard.extents[place].kind != Where::missing && !files.contains(path)) continue;
       if (!extent) extent = entry->target ? Extent() : extent_of(*entry, readings_[column].type);
       if (entry->target) links.emplace_back(place, *entry->target);
       shard.extents[place] = *extent;
@@ -122,7 +122,7 @@ void WebDataset::index(Shard& shard) {
   for (const auto& [place, target] : links) {
     const bool is_number = readings_[place % readings_.size()].type == DataType::int64;
     const Extent& extent = files[target];
-    if (is_number == (extent.kind == Kind::number)) shard.extents[place] = extent;
+    if (is_number == (extent.kind == Where::number)) shard.extents[place] = extent;
   }
   shard.extents.shrink_to_fit();
 }
@@ -166,7 +166,7 @@ std::string WebDataset::name_of(std::uint64_t id) const {
 
 // A shard is opened for each row, since there may be more shards than a process may have open.
 void WebDataset::load(std::uint64_t id, TensorRow& row) const {
-  using Kind = Extent::Kind;
+  using Where = Extent::Kind;
   const auto [shard, index] = find(id);
   Descriptor file;
   for (std::size_t column = 0; column < readings_.size(); ++column) {
@@ -175,18 +175,18 @@ void WebDataset::load(std::uint64_t id, TensorRow& row) const {
       return BadRow(formatted("its {} {}", schema_->name_of(column), cause));
     };
     switch (extent.kind) {
-      case Kind::missing: throw fault("is missing");
-      case Kind::no_number: throw fault("is not one whole number");
-      case Kind::too_large: throw fault("is larger than the limit of 1 GiB");
-      case Kind::number:
+      case Where::missing: throw fault("is missing");
+      case Where::no_number: throw fault("is not one whole number");
+      case Where::too_large: throw fault("is larger than the limit of 1 GiB");
+      case Where::number:
         row.push_back(Tensor::scalar(static_cast<std::int64_t>(extent.offset)));
         continue;
-      case Kind::in_shard:
+      case Where::in_shard:
         if (file.number < 0) open_regular(shard.path.c_str(), file);
         break;
-      case Kind::spilled: break;
+      case Where::spilled: break;
     }
-    read_exactly(extent.kind == Kind::spilled ? spill_->descriptor() : file.number, extent.offset,
+    read_exactly(extent.kind == Where::spilled ? spill_->descriptor() : file.number, extent.offset,
                  row.emplace_back(readings_[column].type, Shape{extent.size}).mutable_bytes());
   }
 }

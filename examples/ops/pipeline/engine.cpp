@@ -106,7 +106,8 @@ Engine::Job Engine::next_job() const {
 
   // Workers may run this far ahead of a slow row, or of the consumer.
   const auto window = [&] {
-    return pacer_.workers() * std::max({4 * pacer_.rows_at_once(), rows_at_once(), 8UZ}) +
+    const std::size_t part = std::min(rows_at_once(), batches_.options().size);
+    return pacer_.workers() * std::max(4 * part, 8UZ) +
            (to_collate_.empty() ? 0 : to_collate_.front()->info.rows);
   };
   const bool can_load = (!unclaimed_.empty() || (sequential_leaf_ == nullptr && can_plan())) &&

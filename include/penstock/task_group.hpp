@@ -226,7 +226,7 @@ class TaskGroup {
   Threads running_;
   std::thread last_ended_;  // joining it joins all that ended before it
   WaitPost none_running_;
-  bool joined_ = false;
+  std::atomic<bool> joined_ = false;  // the destructor reads it while a task may spawn
 };
 
 }  // namespace penstock

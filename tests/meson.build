@@ -7,6 +7,9 @@ catch_options = {
 }
 catch_dep = dependency('catch2', kwargs: catch_options)
 if not catch_dep.found()
+  if get_option('tests').allowed()
+    test('all', find_program('sh'), args: ['-c', 'echo "needs Catch2 3, from the system or subprojects/catch2.wrap"; exit 1'])
+  endif
   subdir_done()
 endif
 catch_main_dep = dependency('catch2-with-main', kwargs: catch_options)
@@ -164,15 +167,15 @@ test(
 
 # The loader's tests compare with Pillow.
 feed_tests = {'idx': python}
-if has_images
-  pillow = import('python').find_installation(modules: ['PIL', 'numpy'], required: get_option('images'), disabler: true)
+pillow = import('python').find_installation(modules: ['PIL', 'numpy'], required: get_option('images'))
+if has_images and pillow.found()
   feed_tests += {'images': pillow, 'runs': pillow, 'lists': pillow} + (has_server ? {'cache': pillow, 'samples': pillow} : {})
 endif
 foreach name, interpreter : feed_tests
   test(
     'feed-' + name,
     interpreter,
-    args: files('feed' / name + '_test.py'),
+    args: [files('feed' / name + '_test.py'), '--verbose'],
     env: {'PENSTOCK_FEED': feed.found() ? feed.full_path() : '', 'PYTHONDONTWRITEBYTECODE': '1', 'PENSTOCK_SANITIZERS': get_option('b_sanitize')},
     depends: feed,
     suite: name in ['images', 'lists'] ? ['formats'] : [],
@@ -185,11 +188,36 @@ programs = []
 foreach name, program : basics
   programs += program
 endforeach
+programs += executable(
+  'gpu',
+  '../examples/basics/gpu.cpp',
+  'cuda/simulated_add_up.cpp',
+  dependencies: simulated_cuda_dep,
+)
 test('docs', python, args: [files('docs_test.py'), programs], suite: 'docs', timeout: 5 * minutes)
 
 test('layers', python, args: files('layers_test.py'), suite: 'docs')
 
 test('gzip', python, args: [files('gzip_test.py'), parallel_gzip], suite: 'docs', timeout: 5 * minutes)
 
+has_python_tests = false
+has_model = false
 subdir('python')
 subdir('model')
+
+# Tests that this machine cannot build are reported as skipped, unless an option turned them off.
+for_images = 'the image libraries that meson.options lists'
+foreach name, needs : {
+  'cuda-gpu': [cuda_dep.found(), 'cuda', 'the CUDA toolkit'],
+  'ops': [ops_dep.found() or not wants_ops, 'tests', 'zlib, xxHash and nlohmann_json, as the stubs and penstock-feed do'],
+  'feed-idx': [feed.found() or not wants_ops, 'feed', 'the ops, CLI11 and indicators'],
+  'feed-images': [has_images and pillow.found() or not wants_ops, 'images', 'Pillow, NumPy and ' + for_images + ', as feed-runs, feed-lists and the image tests in ops do'],
+  'feed-cache': [has_server or not wants_ops, 'stores', 'LMDB, hiredis and valkey-server, as feed-samples and the cache tests in ops do'],
+  'python': [has_python_tests or not wants_ops, 'python', 'pybind11, DLPack, pytest, Pillow, NumPy and ' + for_images + ', and no sanitizer'],
+  'model': [has_model, 'model', 'GCC without a sanitizer, CLI11, and Relacy\'s headers (Debian\'s relacy-dev)'],
+  'coroutines': ['coroutines' in basics, 'tests', 'Asio, for that example'],
+}
+  if not needs[0] and get_option(needs[1]).allowed()
+    test(name, find_program('sh'), args: ['-c', 'echo "needs $0"; exit 77', needs[2]])
+  endif
+endforeach

@@ -11,16 +11,17 @@ void check(cudaError_t code, const char* call) {
 }
 
 int main() try {
-  constexpr unsigned batches = 100, values = 1 << 20;
+  constexpr unsigned values = 1 << 16;
   penstock::DataQueue<int, penstock::CudaBackend> queue(4, penstock::CudaBackend{0});
-  unsigned long long* total = nullptr;
-  check(cudaMallocManaged(reinterpret_cast<void**>(&total), sizeof *total), "cudaMallocManaged");
-  *total = 0;
+  cudaStream_t stream = cudaStreamPerThread;
+  unsigned long long sum = 0, *total = nullptr;
+  check(cudaMalloc(reinterpret_cast<void**>(&total), sizeof sum), "cudaMalloc");
+  check(cudaMemsetAsync(total, 0, sizeof sum, stream), "cudaMemsetAsync");
 
   penstock::TaskGroup group;
   group.watch(queue);
   group.spawn("producer", [&] {
-    for (int id = 0; id < int{batches}; ++id) {
+    for (int id = 0; id < 100; ++id) {
       auto slot = queue.reserve({values * sizeof(int)});
       if (!slot) return;
       std::ranges::fill(slot->host<int>(0), id);  // straight into pinned memory
@@ -30,16 +31,14 @@ int main() try {
   });
 
   // The host never waits here: each batch's memory is reused only after its kernel has run.
-  while (const auto batch = queue.pop(cudaStreamPerThread)) {
-    check(add_up(batch->device<int>(0).data(), values, total, cudaStreamPerThread), "add_up");
+  while (const auto batch = queue.pop(stream)) {
+    check(add_up(batch->device<int>(0).data(), values, total, stream), "add_up");
   }
   group.join();
-  check(cudaStreamSynchronize(cudaStreamPerThread), "cudaStreamSynchronize");
-
-  const unsigned long long sum = *total, expected = 1ULL * values * batches * (batches - 1) / 2;
-  std::println("the GPU added up {}, of {}", sum, expected);
+  check(cudaMemcpyAsync(&sum, total, sizeof sum, cudaMemcpyDeviceToHost, stream), "copying");
+  check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
   check(cudaFree(total), "cudaFree");
-  return sum == expected ? 0 : 1;
+  std::println("{}", sum);  // 324403200
 } catch (const std::exception& error) {
   std::println(stderr, "{}", error.what());
   return 1;

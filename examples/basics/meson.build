@@ -1,6 +1,6 @@
 basics = {}
 programs = {'source': ops_dep, 'stub': ops_dep} + (has_images ? {'loader': ops_dep} : {})
-foreach name : ['batching', 'camera', 'connector', 'data_queue', 'queue', 'queue_list', 'select', 'task_group', 'wait_post']
+foreach name : ['batching', 'camera', 'connector', 'data_queue', 'ordered_map', 'queue', 'queue_list', 'select', 'task_group', 'wait_post', 'worker_pool']
   programs += {name: penstock_dep}
 endforeach
 if host_machine.system() == 'linux'

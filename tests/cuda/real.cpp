@@ -27,7 +27,7 @@ int main(int argc, char** argv) {
   try {
     const penstock::CudaBackend probe;
   } catch (const std::exception& error) {
-    std::cout << "skipped, no GPU: " << error.what() << '\n';
+    std::cout << "needs a GPU: " << error.what() << '\n';
     return 77;
   }
   return Catch::Session().run(argc, argv);

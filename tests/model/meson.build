@@ -8,6 +8,8 @@ if not cli_dep.found() or not cpp.has_header('relacy/relacy.hpp', required: mode
   subdir_done()
 endif
 
+has_model = true
+
 checker = static_library(
   'checker',
   'checker/relacy.cpp',

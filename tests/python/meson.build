@@ -2,6 +2,7 @@ if not (has_python and has_images and feed.found())
   subdir_done()
 endif
 pytest = import('python').find_installation(modules: ['pytest', 'PIL', 'numpy'], required: python_option, disabler: true)
+has_python_tests = not is_disabler(pytest)
 python_test = {'depends': [python_package, feed], 'timeout': 5 * minutes}
 python_test_env = {'PYTHONPATH': python_path, 'PENSTOCK_FEED': feed.full_path(), 'PYTHONDONTWRITEBYTECODE': '1'}
 
@@ -9,7 +10,7 @@ python_test_env = {'PYTHONPATH': python_path, 'PENSTOCK_FEED': feed.full_path(),
 test(
   'python',
   pytest,
-  args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', files('dataset_test.py', 'epochs_test.py', 'files_test.py', 'labels_test.py', 'loader_test.py', 'process_test.py', 'stubs_test.py')],
+  args: ['-m', 'pytest', '-q', '-rs', '-p', 'no:cacheprovider', files('dataset_test.py', 'epochs_test.py', 'files_test.py', 'labels_test.py', 'loader_test.py', 'process_test.py', 'stubs_test.py')],
   env: python_test_env,
   kwargs: python_test,
 )

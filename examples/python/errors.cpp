@@ -52,7 +52,11 @@ void translate(std::exception_ptr thrown) {
   } catch (const Raised<ops::DataError>& raised) {
     raise_again(raised.exception);
   } catch (const Cancelled& error) {
-    is_left_behind() ? PyErr_SetNone(PyExc_SystemExit) : raise(named("Cancelled"), error);
+    if (is_left_behind()) {
+      PyErr_SetNone(PyExc_SystemExit);
+    } else {
+      raise(named("Cancelled"), error);
+    }
   } catch (const ops::Abandoned& error) {
     raise(named("Abandoned"), error);
   } catch (const ops::DataError& error) {

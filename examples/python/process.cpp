@@ -134,10 +134,10 @@ void run_or_leave(std::function<void()> job) noexcept {
   }
 }
 
-void retire(const std::function<void()>& end, std::chrono::milliseconds patience) noexcept {
+void retire(const std::function<void()>& end, std::chrono::milliseconds timeout) noexcept {
   const WithoutGil others_run;
   try {
-    (void)in_background(end)->wait(patience);
+    (void)in_background(end)->wait(timeout);
   } catch (...) {  // no thread could be started
     end();
   }

@@ -84,9 +84,9 @@ Status await(const Attempt& attempt, Timeout timeout = std::nullopt);
 /// token is stopped and the work is left to end by itself, so it must own all that it uses.
 void run_aside(std::function<void(std::stop_token)> work);
 
-/// Runs `end` on a thread of its own, and waits for it no longer than `patience`.
+/// Runs `end` on a thread of its own, and waits for it no longer than `timeout`.
 void retire(const std::function<void()>& end,
-            std::chrono::milliseconds patience = std::chrono::seconds(1)) noexcept;
+            std::chrono::milliseconds timeout = std::chrono::seconds(1)) noexcept;
 
 /// Runs `job` on a thread of its own, which the exit waits for, or once that has begun on this one.
 /// It needs no GIL.
@@ -113,10 +113,10 @@ class Threaded {
   }
   bool is_here() const noexcept { return object_ && origin_.is_here(); }
 
-  template <class... Patience>
-  void end(Patience... patience) noexcept {
+  template <class... Timeout>
+  void end(Timeout... timeout) noexcept {
     T* const object = object_.release();
-    if (object != nullptr && origin_.is_here()) retire([object] { delete object; }, patience...);
+    if (object != nullptr && origin_.is_here()) retire([object] { delete object; }, timeout...);
   }
 
  private:

@@ -13,7 +13,8 @@ struct Promise {
       : promise(share_until_fork<ops::StubPromise>(to_result_type(type))) {}
 
   ops::StubPromise* operator->() const {
-    return origin.require_here("a StubPromise"), promise.get();
+    origin.require_here("a StubPromise");
+    return promise.get();
   }
 
   std::shared_ptr<ops::StubPromise> promise;

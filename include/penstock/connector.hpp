@@ -132,7 +132,7 @@ class Connector {
   void close() noexcept { core_.close_all(); }
 
   void cancel() noexcept { stop(nullptr); }
-  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { stop(detail::checked_error(std::move(error))); }
 
   void reset() noexcept {
     if (!core_.is_stopped()) destroy_items();
@@ -187,10 +187,11 @@ class Connector {
 
   [[gnu::always_inline]] Result<T> move_out(detail::ConnectorCore::Consumer& self) {
     T* const item = item_in(self.slot);
-    return Result<T>(detail::MoveThen{}, *item, [&] {
+    const auto vacate = [&] {
       std::destroy_at(item);
       core_.vacate(self);
-    });
+    };
+    return Result<T>(detail::MakeThen{}, vacate, std::move(*item));
   }
 
   // The call that stops the connector destroys its items.

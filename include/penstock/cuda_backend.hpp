@@ -47,7 +47,7 @@ class CudaBackend {
   CudaBackend() : CudaBackend(0) {}
 
   /// Throws a CudaError that says whether the driver, a GPU or this index is missing.
-  explicit CudaBackend(int device) : device_(std::make_shared<Device>(existing(device))) {}
+  explicit CudaBackend(int device) : device_(std::make_shared<Device>(checked_context(device))) {}
 
   int device() const noexcept { return device_->context.device(); }
 
@@ -112,8 +112,7 @@ class CudaBackend {
       if (used_ == 0 && !detail::is_complete(copied_.get())) return false;
       for (; used_ != 0; --used_) {
         Use& use = uses_[used_ - 1];
-        if (!(use.recorded || record(use)) || !detail::is_complete(use.done.get())) return false;
-        in_flight_ = false;
+        if (!ensure_recorded(use) || !detail::is_complete(use.done.get())) return false;
       }
       in_flight_ = false;
       return true;
@@ -142,7 +141,7 @@ class CudaBackend {
       const auto scope = device_->queueing();
       if (used_ == 0) order_after(copied_, stream);
       for (Use& use : uses()) {
-        if (!(use.recorded || record(use))) return false;
+        if (!ensure_recorded(use)) return false;
         order_after(use.done, stream);
       }
       return true;
@@ -262,11 +261,14 @@ class CudaBackend {
       return true;
     }
 
-    // False if an event could not say when the streams were done.
+    static bool ensure_recorded(Use& use) { return use.recorded || record(use); }
+
+    // False if an event could not say when the streams were done. A use on a default stream that is
+    // being captured has no event: the cudaFree that follows waits for the whole device.
     bool await_uses() noexcept {
       try {
         return std::ranges::all_of(
-            uses(), [](Use& use) { return !(use.recorded || record(use)) || awaited(use.done); });
+            uses(), [](Use& use) { return !ensure_recorded(use) || awaited(use.done); });
       } catch (...) {
         return false;
       }
@@ -311,7 +313,7 @@ class CudaBackend {
     return stream == nullptr ? cudaStreamLegacy : stream;
   }
 
-  static detail::CudaContext existing(int index) {
+  static detail::CudaContext checked_context(int index) {
     int count = 0;
     cudaError_t error = cudaGetDeviceCount(&count);
     if (error == cudaSuccess && count == 0) error = cudaErrorNoDevice;

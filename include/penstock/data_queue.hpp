@@ -77,7 +77,7 @@ class DataQueue {
 
     template <class U = std::byte>
     std::span<U> host(std::size_t column) const {
-      if (!lease_.cell().is_staged)
+      if (lease_.cell().is_written_on_device)
         throw std::logic_error("penstock: a Slot from reserve_on has no host memory");
       return lease_.cell().template view<U>(lease_.cell().buffer->host(), column);
     }
@@ -85,7 +85,7 @@ class DataQueue {
     /// For a Slot from reserve_on: the memory for work on its stream to write.
     template <class U = std::byte>
     std::span<U> device(std::size_t column) const {
-      if (lease_.cell().is_staged)
+      if (!lease_.cell().is_written_on_device)
         throw std::logic_error("penstock: only a Slot from reserve_on is written on the device");
       return lease_.cell().template view<U>(lease_.cell().buffer->device(), column);
     }
@@ -122,7 +122,8 @@ class DataQueue {
     Status commit_staged(Info&& info) {
       auto& cell = lease_.cell();
       const auto copy = [&] {
-        if (cell.is_staged) cell.buffer->copy(cell.buffer->host(), 0, cell.extent());
+        if (!cell.is_written_on_device)
+          cell.buffer->copy(cell.buffer->host(), 0, cell.bytes_in_use());
       };
       return send(copy, [&] { cell.info.emplace(std::forward<Info>(info)); });
     }
@@ -134,7 +135,7 @@ class DataQueue {
       if (const Status status = lease_.pool().check_commit(cell); status != Status::ok)
         return status;
       try {
-        lease_.pool().guarded([&] {
+        lease_.pool().call_backend([&] {
           copy();
           cell.buffer->seal();
         });
@@ -179,7 +180,7 @@ class DataQueue {
 
     /// Orders another stream after the copy, and reuse after that stream's work.
     void also_used_on(Stream stream) {
-      lease_.pool().guarded([&] { lease_.pool().backend().check(stream); });
+      lease_.pool().call_backend([&] { lease_.pool().backend().check(stream); });
       use_on(stream);
     }
 
@@ -190,7 +191,7 @@ class DataQueue {
         : lease_(std::move(pool), cell) {}
 
     void use_on(Stream stream) {
-      lease_.pool().guarded([&] { lease_.cell().buffer->use_on(stream); });
+      lease_.pool().call_backend([&] { lease_.cell().buffer->use_on(stream); });
     }
 
     detail::Lease<Pool, &Pool::recycle> lease_;
@@ -205,17 +206,17 @@ class DataQueue {
 
   /// A slot with columns of these sizes in bytes.
   Result<Slot> reserve(Sizes sizes, const Wait& wait = {}) {
-    return open(sizes, std::identity(), true, wait);
+    return reserve_slot(sizes, std::identity(), detail::Staging::yes, wait);
   }
 
   /// A slot whose columns exist only on the device, for the work put on `stream` before its commit
   /// to write. That stream waits for the memory's last use, and the host does not.
   Result<Slot> reserve_on(Stream stream, Sizes sizes, const Wait& wait = {}) {
-    pool_->guarded([&] { pool_->backend().check(stream); });
+    pool_->call_backend([&] { pool_->backend().check(stream); });
     const auto prepare = [&](auto& cell, std::size_t bytes, const Wait& rest) {
       return pool_->prepare_on(stream, cell, bytes, rest);
     };
-    return open(sizes, std::identity(), detail::Reuse::stream_waits, prepare, wait);
+    return reserve_slot(sizes, std::identity(), detail::Reuse::stream_waits, prepare, wait);
   }
 
   /// Copies the columns to staging memory. The caller's is free on return.
@@ -261,7 +262,7 @@ class DataQueue {
   /// It keeps the pool alive, since a consumer that is told closed may destroy the queue.
   void close() noexcept { std::shared_ptr(pool_)->close(); }
   void cancel() noexcept { pool_->stop(nullptr); }
-  void fail(std::exception_ptr error) { pool_->stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { pool_->stop(detail::checked_error(std::move(error))); }
 
   /// Frees all but the held Batches. A Slot reserved before it can no longer commit.
   void reset() noexcept { pool_->reset(); }
@@ -296,16 +297,17 @@ class DataQueue {
   static std::size_t length(std::span<const std::byte> column) noexcept { return column.size(); }
 
   template <class List, class SizeOf>
-  Result<Slot> open(const List& sizes, SizeOf size_of, bool staged, const Wait& wait) {
+  Result<Slot> reserve_slot(const List& sizes, SizeOf size_of, detail::Staging staging,
+                            const Wait& wait) {
     const auto prepare = [&](auto& cell, std::size_t bytes, const Wait& rest) {
-      return pool_->prepare(cell, bytes, staged, rest);
+      return pool_->prepare(cell, bytes, staging, rest);
     };
-    return open(sizes, size_of, detail::Reuse::host_waits, prepare, wait);
+    return reserve_slot(sizes, size_of, detail::Reuse::host_waits, prepare, wait);
   }
 
   template <class List, class SizeOf, class Prepare>
-  Result<Slot> open(const List& sizes, SizeOf size_of, detail::Reuse reuse, Prepare prepare,
-                    const Wait& limit) {
+  Result<Slot> reserve_slot(const List& sizes, SizeOf size_of, detail::Reuse reuse, Prepare prepare,
+                            const Wait& limit) {
     const std::size_t bytes = detail::padded_total(sizes, size_of);
     const Wait wait = limit.started();
     typename Pool::Handle cell;
@@ -319,7 +321,7 @@ class DataQueue {
 
   template <class Info>
   Status stage(Info&& info, Columns columns, const Wait& wait) {
-    Result<Slot> slot = open(columns, length, true, wait);
+    Result<Slot> slot = reserve_slot(columns, length, detail::Staging::yes, wait);
     if (!slot) return slot.status();
     for (std::size_t i = 0; i < columns.size(); ++i) {
       if (!columns[i].empty())
@@ -335,7 +337,7 @@ class DataQueue {
       if (status == Status::ok) (void)std::invoke(std::forward<Release>(release));
       return status;
     } else {
-      Result<Slot> slot = open(columns, length, false, wait);
+      Result<Slot> slot = reserve_slot(columns, length, detail::Staging::no, wait);
       if (!slot) return slot.status();
       auto& cell = slot->lease_.cell();
       const auto copy = [&] {

@@ -86,7 +86,8 @@ class OrderedMap {
       if (!first) return first.status();
       const Nanos start = now();
       for (std::uint64_t position = *first; auto&& item : items) {
-        if (out_.claim_at(me, position++) != Status::ok) return Status::cancelled;
+        if (out_.claim_at(me, position) != Status::ok) return Status::cancelled;
+        ++position;
         if (put(me, std::invoke(function, static_cast<A&&>(item))) != Status::ok)
           return Status::cancelled;
       }
@@ -128,10 +129,10 @@ class OrderedMap {
 
 }  // namespace detail
 
-/// Throws std::invalid_argument unless `out` deals on demand.
+/// Throws std::invalid_argument unless `out` has Deal::on_demand.
 template <class A, Sharing sharing, class B, std::invocable<A> Function>
 void map_ordered(TaskGroup& group, Queue<A, sharing>& in, Connector<B>& out, Function function) {
-  if (detail::Access::core(out).has_lanes())
+  if (detail::Access::core(out).is_round_robin())
     throw std::invalid_argument("penstock: map_ordered needs a Connector with Deal::on_demand");
   group.spawn_many(
       "map", out.producers(),

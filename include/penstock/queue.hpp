@@ -168,7 +168,7 @@ class Queue {
     core_.close(wakeups);
   }
   void cancel() noexcept { core_.stop(nullptr); }
-  void fail(std::exception_ptr error) { core_.stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { core_.stop(detail::checked_error(std::move(error))); }
 
   /// Destroys the items, and restores the first capacity and the statistics.
   void reset() noexcept { core_.reset(); }
@@ -196,10 +196,10 @@ class Queue {
   static constexpr bool has_cells =
       sharing != Sharing::spsc && std::is_nothrow_move_constructible_v<T>;
 
-  // Leaves a locked end, also when T's constructor throws.
+  // Unlocks an end, also when T's constructor throws.
   template <class End>
   struct EndGuard {
-    [[gnu::always_inline]] ~EndGuard() { core.leave(end, used); }
+    [[gnu::always_inline]] ~EndGuard() { core.unlock_and_notify(end, used); }
     [[gnu::always_inline]] void advance(std::size_t count) noexcept {
       end.advance(count);
       used += count;
@@ -236,21 +236,28 @@ class Queue {
     const detail::SharingCheck check(pop_end());
     const detail::Entry entry = core_.enter(pop_end(), blocking, std::move(wait));
     if (entry.status != Status::ok) return entry.status;
-    if (has_cells && entry.cell != nullptr) [[unlikely]]
-      return take_from(entry.cell);
+    return take_entered<T>(entry.cell);
+  }
+
+  // Makes a `Made` of `leading...` and the next item. If that throws, the item stays in the queue.
+  template <class Made, class... Leading>
+  [[gnu::always_inline]] Result<Made> take_entered(Cell* cell, Leading... leading) {
+    if (has_cells && cell != nullptr) [[unlikely]]
+      return take_from<Made>(cell, leading...);
     EndGuard<decltype(core_.ring.out)> guard{core_, pop_end()};
     T* const item = next_slot(pop_end());
-    return Result<T>(detail::MoveThen{}, *item, [&] {
+    const auto vacate = [&] {
       std::destroy_at(item);
       guard.advance(1);
-    });
+    };
+    return Result<Made>(detail::MakeThen{}, vacate, leading..., std::move(*item));
   }
 
   // Returns the number of items, which is 1.
   template <class Construct>
   [[gnu::always_inline]] std::size_t fill(Cell* cell, Construct construct) {
     struct CellGuard {
-      ~CellGuard() { core.leave(core.ring.in, cell, used); }
+      ~CellGuard() { core.release_cell(core.ring.in, cell, used); }
       Core& core;
       Cell* cell;
       std::size_t used = 0;
@@ -261,12 +268,14 @@ class Queue {
   }
 
   // Out of line, so that pop() stays small enough to be inlined.
-  [[gnu::noinline]] Result<T> take_from(Cell* cell) {
+  template <class Made = T, class... Leading>
+  [[gnu::noinline]] Result<Made> take_from(Cell* cell, Leading... leading) {
     T* const item = detail::TicketRing::item_in<T>(cell);
-    return Result<T>(detail::MoveThen{}, *item, [&] {
+    const auto vacate = [&] {
       std::destroy_at(item);
-      core_.leave(pop_end(), cell, 1);
-    });
+      core_.release_cell(pop_end(), cell, 1);
+    };
+    return Result<Made>(detail::MakeThen{}, vacate, leading..., std::move(*item));
   }
 
   template <class... Args, std::size_t... index>
@@ -332,17 +341,18 @@ class Queue {
     for (Cell* cell = entry.cell; cell != nullptr; cell = core_.next_filled_cell()) {
       *out = *take_from(cell);
       ++out;
-      if (++count == most) break;
+      ++count;
+      if (count == most) break;
     }
     return {count};
   }
 
-  // Applies `use` to as many as `most` slots of a locked end, and leaves it.
+  // Applies `use` to as many as `most` slots of a locked end, and unlocks it.
   template <class End, class Use>
   std::size_t transfer(End& end, std::size_t most, Use use) {
     EndGuard<End> guard{core_, end};
-    while (guard.used != most && (end.run() != 0 || core_.ring.next_run(end))) {
-      const std::size_t run = std::min(end.run(), most - guard.used);
+    while (guard.used != most && (end.slots_in_run() != 0 || core_.ring.next_run(end))) {
+      const std::size_t run = std::min(end.slots_in_run(), most - guard.used);
       struct Advance {
         ~Advance() { guard.advance(count); }
         EndGuard<End>& guard;

@@ -38,7 +38,7 @@ class QueueList {
   using queue_type = Queue<T, sharing>;
 
   QueueList(std::size_t count, std::size_t capacity)
-      : capacity_(detail::positive(capacity, "a queue's capacity")) {
+      : capacity_(detail::checked_positive(capacity, "a queue's capacity")) {
     detail::checked_product(count,
                             sizeof(queue_type) + detail::checked_product(capacity, sizeof(T)));
     while (size() < count) add();
@@ -60,7 +60,7 @@ class QueueList {
     detail::WaitList::Wakeups wakeups;
     const std::lock_guard lock(mutex_);
     if (closed_) queue.close();
-    if (stop_.is_stopped()) pass_on_stop(queue, stop_.error());
+    if (stop_.is_stopped()) detail::fail_or_cancel(queue, stop_.error());
     const std::size_t index = size();
     if (auto& block = blocks_[block_of(index)]; !block)
       block = std::make_unique<Entry[]>(index + 1);
@@ -103,10 +103,9 @@ class QueueList {
         pass_on.is_needed = false;
       }
       if (choice.status != Status::ok) return choice.status;
-      Result<T> item = choice.member->queue.try_pop();
-      if (item)
-        return Result<std::pair<std::size_t, T>>(std::in_place, choice.index, *std::move(item));
-      if (item.status() == Status::cancelled) return item.status();
+      detail::Access::TryPop pop(choice.member->queue);
+      if (pop.status() == Status::ok) return pop.template into<Indexed>(choice.index);
+      if (pop.status() == Status::cancelled) return pop.status();
     }
   }
 
@@ -121,13 +120,16 @@ class QueueList {
   }
 
   void cancel() noexcept { stop(nullptr); }
-  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { stop(detail::checked_error(std::move(error))); }
 
   /// Resets every queue. Their number stays.
   void reset() noexcept {
-    const std::lock_guard lock(mutex_);
-    closed_ = false;
-    stop_.reset();
+    {
+      const std::lock_guard lock(mutex_);
+      closed_ = false;
+      stop_.reset();
+    }
+    // Resetting a queue destroys its items, which may call this list.
     for (std::size_t i = 0; i < size(); ++i) entry(i)->queue.reset();
     changed_.reset_blocked();
   }
@@ -146,6 +148,8 @@ class QueueList {
   }
 
  private:
+  using Indexed = std::pair<std::size_t, T>;
+
   struct Member;
 
   struct NotifyList {
@@ -218,15 +222,11 @@ class QueueList {
       // Stopping a queue destroys its items, which may call this list.
       const Entry member = entry(i);
       lock.unlock();
-      pass_on_stop(member->queue, first);
+      detail::fail_or_cancel(member->queue, first);
       lock.lock();
     }
     lock.unlock();
     changed_.notify(1);
-  }
-
-  static void pass_on_stop(queue_type& queue, const std::exception_ptr& error) {
-    error ? queue.fail(error) : queue.cancel();
   }
 
   const std::size_t capacity_;

@@ -63,7 +63,7 @@ struct Stats {
 };
 
 namespace detail {
-struct MoveThen {};
+struct MakeThen {};
 
 template <class Answer>
 constexpr Answer without_value(Status why) {
@@ -97,8 +97,8 @@ class [[nodiscard]] Result {
   }
 
   // Lets a pop build its answer in the caller's frame and give up the slot only once that worked.
-  template <class Then>
-  Result(detail::MoveThen, T& source, Then then) : item(std::move(source)) {
+  template <class Then, class... Args>
+  Result(detail::MakeThen, Then then, Args&&... args) : item(std::forward<Args>(args)...) {
     then();
   }
 

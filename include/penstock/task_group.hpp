@@ -105,8 +105,9 @@ class TaskGroup {
       Then then;
       std::atomic<std::size_t> unfinished;
     };
-    const auto shared = std::make_shared<Shared>(std::move(function), std::move(then),
-                                                 detail::positive(count, "the number of tasks"));
+    const auto shared =
+        std::make_shared<Shared>(std::move(function), std::move(then),
+                                 detail::checked_positive(count, "the number of tasks"));
     for (std::size_t index = 0; index < count; ++index) {
       spawn(name + ' ' + std::to_string(index), [this, shared, index] {
         if constexpr (std::copy_constructible<Function>) {
@@ -123,7 +124,7 @@ class TaskGroup {
   void cancel() noexcept { watched_->stop(nullptr); }
 
   /// Stops the group as if a task had thrown. This lets one group watch another.
-  void fail(std::exception_ptr error) { watched_->stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { watched_->stop(detail::checked_error(std::move(error))); }
 
   /// Waits for every task, those spawned meanwhile too.
   void join() {
@@ -154,7 +155,7 @@ class TaskGroup {
       };
     } else {
       return [target = std::addressof(primitive)](const std::exception_ptr& error) {
-        error ? target->fail(error) : target->cancel();
+        detail::fail_or_cancel(*target, error);
       };
     }
   }

@@ -61,7 +61,8 @@ class Wait {
     return {token_, deadline(Clock::time_point(std::chrono::nanoseconds(detail::now())))};
   }
 
-  /// For a waiter that is no thread. The call times out where it would wait, and says what for.
+  /// Internal, for coroutines. Where the call would block, it records in `blocker` the condition
+  /// that it needs, and returns timeout.
   explicit Wait(detail::Blocker& blocker) noexcept : nanos_(0), blocker_(&blocker) {}
   friend detail::Blocker* blocker_of(const Wait& wait) noexcept { return wait.blocker_; }
 

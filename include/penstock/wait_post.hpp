@@ -55,7 +55,7 @@ class WaitPost {
   }
 
   void cancel() noexcept { stop(nullptr); }
-  void fail(std::exception_ptr error) { stop(detail::required(std::move(error))); }
+  void fail(std::exception_ptr error) { stop(detail::checked_error(std::move(error))); }
 
   void reset() noexcept {
     const std::lock_guard lock(mutex_);

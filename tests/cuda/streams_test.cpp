@@ -152,6 +152,25 @@ TEST_CASE_METHOD(Writing, "reserve_on orders its stream after the last use, and 
   CHECK(holds(result, 5));
 }
 
+TEST_CASE_METHOD(Writing, "reserve_on follows a lagging stream after a reserve has timed out") {
+  cudaStream_t prompt = stream();
+  cudaStream_t writer = stream();
+  gate.emplace(consumer);
+  fall_behind([&](std::span<std::byte> copy) {
+    auto batch = queue->pop(consumer);
+    read(consumer, batch->device(0), copy);
+    batch->also_used_on(prompt);
+  });
+  finish(prompt);
+  CHECK(push(7, 20ms) == Status::timeout);
+  REQUIRE(write(5, writer).commit(5) == Status::ok);
+  auto batch = queue->pop(writer);
+  CHECK(batch->wait(20ms) == Status::timeout);
+  gate->open();
+  finish(writer);
+  CHECK(holds(copies[0], 0));
+}
+
 TEST_CASE_METHOD(Writing, "the work on a slot that was dropped ends before the next one's begins") {
   cudaStream_t second = stream();
   gate.emplace(consumer);

@@ -32,6 +32,27 @@ TEST_CASE("a QueueList refuses misuse and loses nothing") {
   CHECK_THROWS_AS(list.remove_last(), std::out_of_range);
 }
 
+TEST_CASE("pop_any loses no item to a move that throws") {
+  Census census;
+  QueueList<Item> list(2, 1);
+  REQUIRE(list[1].emplace(census, 7) == Status::ok);
+  census.fuse = 1;
+  CHECK_THROWS_AS(list.pop_any(), Boom);
+  census.fuse = 2;  // it moves the item once
+  const auto popped = list.pop_any(std::chrono::seconds(0));
+  REQUIRE(popped);
+  CHECK(popped->first == 1);
+  CHECK(popped->second.value() == 7);
+}
+
+TEST_CASE("the items that a QueueList's reset destroys may call the list") {
+  QueueList<std::shared_ptr<void>> list(2, 1);
+  std::uint64_t seen = 0;
+  REQUIRE(list[1].emplace(nullptr, [&](void*) { seen = list.stats().items_in; }) == Status::ok);
+  list.reset();
+  CHECK(seen == 1);
+}
+
 TEST_CASE("stopping a QueueList reaches every queue, and later ones") {
   QueueList<int> list(2, 1);
   list.close();

@@ -10,10 +10,10 @@ namespace {
 struct Limit {
   template <class Call>
   Status apply(Call call) const {
-    return call(detail::LockLimit{Wait(), [this] { return is_pointless.load(detail::relaxed); }});
+    return call(detail::LockWait{Wait(), [this] { return should_abort.load(detail::relaxed); }});
   }
 
-  detail::Atomic<bool> is_pointless{false};
+  detail::Atomic<bool> should_abort{false};
 };
 
 // The one wake-up may go to the waiter that no longer wants the lock.
@@ -24,7 +24,7 @@ void one_waiter_leaves() {
   lock.lock();
   together(
       [&] {
-        limit.is_pointless.store(true, detail::relaxed);
+        limit.should_abort.store(true, detail::relaxed);
         lock.unlock();
       },
       [&] {
@@ -45,7 +45,7 @@ void a_guest_is_interrupted() {
   }
   together(
       [&] {
-        limit.is_pointless.store(true, detail::relaxed);
+        limit.should_abort.store(true, detail::relaxed);
         lock.interrupt();
       },
       [&] {

@@ -44,7 +44,7 @@ TARGET = re.compile(
     | (?<=[(\ ])(?<!&&\ )(?<!>\()(?<!const\()(?:detail::)?(?P<order>acquire|release|acq_rel)(?=\))
     | (?<=[ ])(?<!void\ )(?P<call>
         (?:[\w.>()-]*[.>])?
-        (?:light_fence|heavy_fence|futex_wake|unpark|notify|wake|wake_\w+|deal_if_awaited|deal_now
+        (?:light_fence|heavy_fence|futex_wake|unpark|notify|wake|wake_\w+|sequence_if_awaited|sequence_now
           |interrupt|interrupt_locks|announce)
         \((?:[^;{}]*?|[^;]*?\{[^{}]*\})\)
       )(?=;|\ :)

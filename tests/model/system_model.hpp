@@ -102,7 +102,7 @@ class Mutex {
 };
 
 template <class T>
-constexpr T tuned(T /*in_use*/, T when_checked) noexcept {
+constexpr T real_or_model(T /*in_use*/, T when_checked) noexcept {
   return when_checked;
 }
 

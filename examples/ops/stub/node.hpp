@@ -35,8 +35,14 @@ class StubNode {
   Status wait_description(const Wait& wait = {}) const { return await(Stage::described, wait); }
   Status wait_value(const Wait& wait = {}) const { return await(Stage::settled, wait); }
 
-  const Description& description() const { return (void)wait_description(), description_; }
-  const Value& value() const { return (void)wait_value(), value_; }
+  const Description& description() const {
+    (void)wait_description();
+    return description_;
+  }
+  const Value& value() const {
+    (void)wait_value();
+    return value_;
+  }
 
  protected:
   using Node = std::shared_ptr<StubNode>;
@@ -103,7 +109,10 @@ class SequenceNode final : public StubNode {
   Status wait_elements(const Wait& wait = {}) const {
     return has_length_ ? Status::ok : wait_description(wait);
   }
-  std::size_t size() const { return (void)wait_elements(), parts_.size(); }
+  std::size_t size() const {
+    (void)wait_elements();
+    return parts_.size();
+  }
 
   /// Throws std::out_of_range.
   Stub at(std::size_t index) const;
@@ -117,7 +126,10 @@ class SequenceNode final : public StubNode {
 class AnyTypeNode final : public StubNode {
  public:
   /// The node of the kind that the description names.
-  Stub real() const { return (void)wait_description(), parts_.front(); }
+  Stub real() const {
+    (void)wait_description();
+    return parts_.front();
+  }
 
  private:
   void grow(const Description& description) override { parts_ = {make(type_of(description))}; }

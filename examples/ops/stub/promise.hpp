@@ -26,7 +26,10 @@ class StubPromise {
   StubPromise& operator=(StubPromise&& other) noexcept;
   ~StubPromise();
 
-  Stub stub() const { return root(), root_; }
+  Stub stub() const {
+    (void)root();  // throws if the promise was moved from
+    return root_;
+  }
 
   void set_description(Description description);
 

@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <type_traits>
 #include <utility>
 
 #include "../status.hpp"
 #include "../wait.hpp"
 #include "condition.hpp"
+#include "sharing_check.hpp"
 #include "system.hpp"
 #include "wait_list.hpp"
 
@@ -47,6 +49,31 @@ struct Access {
   [[gnu::always_inline]] static Status try_emplace(Queue& queue, Item&& item) {
     return queue.put(Queue::Blocking::no, {}, std::forward<Item>(item));
   }
+
+  // A Queue's try_pop in two steps, so that the item is moved once, straight into its result.
+  template <class Queue>
+  class TryPop {
+   public:
+    [[gnu::always_inline]] explicit TryPop(Queue& queue)
+        : queue_(queue),
+          check_(queue.pop_end()),
+          entry_(queue.core_.enter(queue.pop_end(), Queue::Blocking::no, {})) {}
+
+    [[gnu::always_inline]] ~TryPop() = default;  // as SharingCheck needs
+
+    /// On ok, into() must follow.
+    Status status() const noexcept { return entry_.status; }
+
+    template <class Made, class... Leading>
+    Result<Made> into(Leading... leading) {
+      return queue_.template take_entered<Made>(entry_.cell, leading...);
+    }
+
+   private:
+    Queue& queue_;
+    SharingCheck<std::remove_reference_t<decltype(queue_.pop_end())>> check_;
+    decltype(queue_.core_.enter(queue_.pop_end(), Queue::Blocking::no, {})) entry_;
+  };
 
   /// Whether a pop would say closed.
   template <class Queue>

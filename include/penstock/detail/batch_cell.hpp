@@ -1,4 +1,4 @@
-// One pooled slot of a DataQueue: its memory, its columns, and what travels beside them.
+// One pooled cell of a DataQueue: its memory, its columns, and what travels beside them.
 #pragma once
 
 #include <algorithm>
@@ -45,26 +45,28 @@ class OneShot {
   }
 
   bool is_pending() const noexcept { return finish_.load(relaxed) != nullptr; }
-  void run() { end(true); }
-  void discard() noexcept { end(false); }
+  void run() { end(Invoke::yes); }
+  void discard() noexcept { end(Invoke::no); }
 
  private:
+  enum class Invoke { no, yes };
+
   template <class Held>
-  static void finish(void* held, bool call) {
+  static void finish(void* held, Invoke invoke) {
     const std::unique_ptr<Held, decltype([](Held* self) { std::destroy_at(self); })> owner(
         static_cast<Held*>(held));
-    if (call) (void)std::invoke(std::move(*owner));
+    if (invoke == Invoke::yes) (void)std::invoke(std::move(*owner));
   }
 
-  void end(bool call) {
+  void end(Invoke invoke) {
     if (!is_pending()) return;
-    if (const auto finish = finish_.exchange(nullptr, relaxed)) finish(storage_.as<void>(), call);
+    if (const auto finish = finish_.exchange(nullptr, relaxed)) finish(storage_.as<void>(), invoke);
   }
 
   Storage storage_;
   std::size_t size_ = 0;
   std::size_t alignment_ = alignof(std::max_align_t);
-  Atomic<void (*)(void*, bool)> finish_{nullptr};
+  Atomic<void (*)(void*, Invoke)> finish_{nullptr};
 };
 
 /// The bytes that these columns take with their padding. Throws std::length_error.
@@ -112,7 +114,7 @@ struct BatchCell {
   }
 
   /// From the first byte to the last that is in use.
-  std::size_t extent() const noexcept {
+  std::size_t bytes_in_use() const noexcept {
     const auto last =
         std::find_if(columns.rbegin(), columns.rend(), [](Column one) { return one.bytes != 0; });
     return last == columns.rend() ? 0 : last->offset + last->bytes;
@@ -124,8 +126,8 @@ struct BatchCell {
   std::optional<T> info;
   OneShot release;  // of borrowed memory
   State state = State::reserved;
-  bool is_staged = true;  // false from reserve_on until the next reserve
-  bool broken = false;    // the buffer can no longer tell when it is idle
+  bool is_written_on_device = false;  // from reserve_on until the next reserve
+  bool broken = false;                // the buffer can no longer tell when it is idle
 };
 
 }  // namespace penstock::detail

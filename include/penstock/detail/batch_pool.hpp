@@ -1,7 +1,10 @@
-// DataQueue's algorithm: the order of the slots, and their reuse.
+// DataQueue's algorithm: the order of the cells, and their reuse.
 //
-// A cell is free, queued (from reserve to pop), held (by a Batch) or discarded (by a stop). The
-// lock covers moving it between them and nothing else: never the backend, T or a release.
+// A cell is one pooled buffer. A Slot owns it from reserve to commit, and a Batch after the pop. It
+// is free, queued (from reserve to pop), held (by a Batch), discarded (by a stop) or orphaned (in a
+// Slot from before a reset). The lock covers moving it between those lists and nothing else: never
+// the backend, T or a release.
+//
 // The queue, its Slots and its Batches share the pool, so any of them may be the last to go.
 #pragma once
 
@@ -27,6 +30,7 @@
 namespace penstock::detail {
 
 enum class Reuse { host_waits, stream_waits };
+enum class Staging { no, yes };  // whether a cell needs memory on the host too
 
 template <class T, class Backend>
 class BatchPool {
@@ -36,12 +40,12 @@ class BatchPool {
 
   BatchPool(std::size_t capacity, Backend&& backend)
       : backend_(std::move(backend)),
-        capacity_(positive(capacity, "a queue's capacity")),
+        capacity_(checked_positive(capacity, "a queue's capacity")),
         yields_(this) {}
 
   /// Runs backend calls. An error that is not the caller's mistake fails the queue.
   template <class Calls>
-  decltype(auto) guarded(Calls calls) {
+  decltype(auto) call_backend(Calls calls) {
     try {
       return calls();
     } catch (const std::logic_error&) {
@@ -60,14 +64,15 @@ class BatchPool {
       const std::lock_guard guard(lock_);
       if (const Status status = check_open(); status != Status::ok) return status;
       if (queued_.size() >= capacity() || waiter.must_give_way()) return Status::full;
-      // If the host waits for a device, copies and kernels overlap only with every slot in use.
+      // A free cell may still be busy on the device. So the pool grows to its bound, the capacity
+      // plus the most ever held, before the host would wait for a cell.
       const std::size_t cells = free_.size() + queued_.size() + held_.size();
-      const bool below_bound = cells - std::min(cells, most_held_) < capacity();
-      const bool wants_all = Backend::copies && reuse == Reuse::host_waits;
-      if (free_.empty() || (wants_all && below_bound)) free_.emplace_front();
+      const bool may_grow = cells - std::min(cells, most_held_) < capacity();
+      const bool prefers_new_cell = Backend::copies && reuse == Reuse::host_waits;
+      if (free_.empty() || (prefers_new_cell && may_grow)) free_.emplace_front();
       cell = free_.begin();
       cell->state = Cell::State::reserved;
-      cell->is_staged = true;
+      cell->is_written_on_device = false;
       queued_.splice(queued_.end(), free_, cell);
       publish();
       return Status::ok;
@@ -78,10 +83,10 @@ class BatchPool {
   }
 
   /// Waits until the device is done with a reserved cell, and gives it `bytes` of memory.
-  Status prepare(Cell& cell, std::size_t bytes, bool staged, const Wait& wait) {
+  Status prepare(Cell& cell, std::size_t bytes, Staging staging, const Wait& wait) {
     give_buffer(cell);
     const Status status = await_reuse([&] { return cell.buffer->idle(); }, wait);
-    if (status == Status::ok) fit(cell, size_for(bytes), staged);
+    if (status == Status::ok) fit(cell, size_for(bytes), staging);
     return status;
   }
 
@@ -93,9 +98,9 @@ class BatchPool {
     const Status status =
         await_reuse([&] { return fits ? cell.buffer->follow(stream) : cell.buffer->idle(); }, wait);
     if (status != Status::ok) return status;
-    if (!fits) fit(cell, size_for(bytes), false);
-    guarded([&] { cell.buffer->write_on(stream); });
-    cell.is_staged = false;
+    if (!fits) fit(cell, size_for(bytes), Staging::no);
+    call_backend([&] { cell.buffer->write_on(stream); });
+    cell.is_written_on_device = true;
     return Status::ok;
   }
 
@@ -116,7 +121,7 @@ class BatchPool {
   }
 
   void drop(Handle cell) noexcept {
-    if (!cell->is_staged) or_break(*cell, [&] { cell->buffer->seal(); });
+    if (cell->is_written_on_device) call_or_fail_queue(*cell, [&] { cell->buffer->seal(); });
     std::list<Cell> gone;
     {
       const std::lock_guard guard(lock_);
@@ -134,7 +139,7 @@ class BatchPool {
   /// On ok, recycle() the cell when done with it.
   Status pop(Handle& cell, typename Backend::Stream stream, Blocking blocking, const Wait& wait) {
     if (const Status status = stop_.check(); status != Status::ok) return status;
-    guarded([&] { backend_.check(stream); });
+    call_backend([&] { backend_.check(stream); });
     Waiter waiter(batches_, wait);
     const auto attempt = [&] {
       const std::lock_guard guard(lock_);
@@ -164,7 +169,7 @@ class BatchPool {
 
   /// Waits for a held cell's copy, then releases what it borrowed.
   Status await_copy(Cell& cell, const Wait& wait) {
-    const auto copied = [&] { return guarded([&] { return cell.buffer->copied(); }); };
+    const auto copied = [&] { return call_backend([&] { return cell.buffer->copied(); }); };
     if (!copied()) {
       const Status status =
           Waiter(copies_, wait).poll([&] { return stop_.is_stopped() || copied(); });
@@ -176,7 +181,7 @@ class BatchPool {
   }
 
   void recycle(Handle cell) noexcept {
-    or_break(*cell, [&] { cell->buffer->end_use(); });
+    call_or_fail_queue(*cell, [&] { cell->buffer->end_use(); });
     empty_out(*cell);
     std::list<Cell> gone;
     const std::lock_guard guard(lock_);
@@ -203,19 +208,19 @@ class BatchPool {
   void set_capacity(std::size_t capacity) {
     {
       const std::lock_guard guard(lock_);
-      capacity_.store(positive(capacity, "a queue's capacity"), relaxed);
+      capacity_.store(checked_positive(capacity, "a queue's capacity"), relaxed);
     }
     room_.notify(WaitList::all);
   }
 
   void restart() noexcept {
-    std::list<Cell> emptied = clear();
+    std::list<Cell> emptied = reopen_and_take_cells();
     const std::lock_guard guard(lock_);
     free_.splice(free_.end(), emptied);
   }
 
   void reset() noexcept {
-    const std::list<Cell> gone = clear();
+    const std::list<Cell> gone = reopen_and_take_cells();
     largest_.store(0, relaxed);
     const std::lock_guard guard(lock_);
     most_held_ = held_.size();
@@ -227,7 +232,7 @@ class BatchPool {
       const std::lock_guard guard(lock_);
       abandoned_ = true;
     }
-    clear();
+    reopen_and_take_cells();
   }
 
   const Backend& backend() const noexcept { return backend_; }
@@ -258,30 +263,30 @@ class BatchPool {
     if (std::exchange(cell.broken, false)) cell.buffer.reset();
     if (cell.buffer) return;
     cell.fitted = 0;
-    guarded([&] { cell.buffer.emplace(backend_); });
+    call_backend([&] { cell.buffer.emplace(backend_); });
   }
 
   template <class IsReusable>
   Status await_reuse(IsReusable is_reusable, const Wait& wait) {
-    const auto reusable = [&] { return guarded(is_reusable); };
+    const auto reusable = [&] { return call_backend(is_reusable); };
     if (reusable()) return Status::ok;
     const Status status =
         Waiter(reuse_, wait).poll([&] { return is_closed() || stop_.is_stopped() || reusable(); });
     return status == Status::ok ? check_open() : status;
   }
 
-  void fit(Cell& cell, std::size_t size, bool staged) {
+  void fit(Cell& cell, std::size_t size, Staging staging) {
     cell.fitted = 0;
-    guarded([&] { cell.buffer->fit(size, staged); });
+    call_backend([&] { cell.buffer->fit(size, staging == Staging::yes); });
     cell.fitted = size;
     std::size_t largest = largest_.load(relaxed);
     while (largest < size && !largest_.compare_exchange_strong(largest, size, relaxed)) {
     }
   }
 
-  // For a backend call that cannot throw to anyone.
+  // For a backend call with no caller to throw to. An error breaks the cell and fails the queue.
   template <class Call>
-  void or_break(Cell& cell, Call call) noexcept {
+  void call_or_fail_queue(Cell& cell, Call call) noexcept {
     try {
       call();
     } catch (...) {
@@ -319,8 +324,8 @@ class BatchPool {
     cell.info.reset();
   }
 
-  // Destroys each T that can never be popped. Borrowed memory waits for clear(), since releasing it
-  // may block for the device.
+  // Destroys each T that can never be popped. Borrowed memory waits for reopen_and_take_cells(),
+  // since releasing it may block for the device.
   void discard_committed() noexcept {
     std::list<Cell> cells;
     {
@@ -337,11 +342,12 @@ class BatchPool {
       const std::lock_guard guard(lock_);
       if (!abandoned_) discarded_.splice(discarded_.end(), cells);
     }
+    // `cells` is empty by now unless the queue is gone, when nothing later would release them.
     for (Cell& cell : cells) empty_out(cell);
   }
 
   // Makes the queue empty and open, and returns every cell that no Slot or Batch has.
-  std::list<Cell> clear() noexcept {
+  std::list<Cell> reopen_and_take_cells() noexcept {
     std::list<Cell> gone;
     {
       const std::lock_guard guard(lock_);

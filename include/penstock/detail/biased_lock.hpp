@@ -45,7 +45,7 @@ class BiasedLock {
     light_fence();
     if (owner_.load(relaxed) == flag) [[likely]]
       return true;
-    leave(*flag);
+    clear_flag(*flag);
     return false;
   }
 
@@ -61,9 +61,9 @@ class BiasedLock {
   }
 
   /// For after a failed try_lock_as_owner().
-  Status lock(LockLimit limit) noexcept {
+  Status lock(LockWait lock_wait) noexcept {
     const bool collides = fallback_.is_held();
-    const Status status = lock_as_guest(limit);
+    const Status status = lock_as_guest(lock_wait);
     if (status != Status::ok) return status;
     if (collides) ++contention_.collisions;
     count_acquisition();
@@ -72,7 +72,7 @@ class BiasedLock {
 
   [[gnu::always_inline]] void unlock() noexcept {
     if (last_owner_ != nullptr) [[likely]]
-      return leave(*last_owner_);
+      return clear_flag(*last_owner_);
     fallback_.unlock();
   }
 
@@ -82,11 +82,11 @@ class BiasedLock {
     if (last_owner_ != nullptr) owner_.store(&nobody_, release);
   }
 
-  Status lock_as_guest(LockLimit limit) noexcept {
+  Status lock_as_guest(LockWait lock_wait) noexcept {
     Status status =
-        !fallback_.is_held() && fallback_.try_lock() ? Status::ok : fallback_.lock(limit);
+        !fallback_.is_held() && fallback_.try_lock() ? Status::ok : fallback_.lock(lock_wait);
     if (status != Status::ok || last_owner_ == nullptr) return status;
-    status = revoke_bias(limit);
+    status = revoke_bias(lock_wait);
     if (status != Status::ok) fallback_.unlock();
     return status;
   }
@@ -108,13 +108,13 @@ class BiasedLock {
     Atomic<bool> is_inside{false};
   };
 
-  static constexpr std::size_t most_owners = tuned(256, 2);
+  static constexpr std::size_t most_owners = real_or_model(256, 2);
   static constexpr Nanos poll_gap = 1'000;  // lets the holder finish a run of calls
-  static constexpr Nanos locks_in_a_row = tuned<Nanos>(8, 1);
-  static constexpr Nanos locks_for_each_nano = tuned<Nanos>(2, 0);
+  static constexpr Nanos locks_in_a_row = real_or_model<Nanos>(8, 1);
+  static constexpr Nanos locks_for_each_nano = real_or_model<Nanos>(2, 0);
   static constexpr Nanos most_locks_until_bias = 100'000;
 
-  [[gnu::always_inline]] void leave(OwnerFlag& flag) noexcept {
+  [[gnu::always_inline]] void clear_flag(OwnerFlag& flag) noexcept {
     flag.is_inside.store(false, release);
     owner_left_.notify(1);
   }
@@ -129,7 +129,7 @@ class BiasedLock {
     }
   }
 
-  Status revoke_bias(LockLimit limit) noexcept {
+  Status revoke_bias(LockWait lock_wait) noexcept {
     if (owner_.load(acquire) == last_owner_) {
       const Nanos start = now();
       owner_.store(&nobody_, relaxed);
@@ -138,9 +138,9 @@ class BiasedLock {
       // amortise the fence.
       locks_until_bias_ = std::min((now() - start) * locks_for_each_nano, most_locks_until_bias);
     }
-    // Pairs with the release in leave(): what the owner changed is visible.
+    // Pairs with the release in clear_flag(): what the owner changed is visible.
     const auto has_left = [this] { return !last_owner_->is_inside.load(acquire); };
-    const Status status = await_leaving(owner_left_, has_left, limit);
+    const Status status = await_leaving(owner_left_, has_left, lock_wait);
     if (status == Status::ok) last_owner_ = nullptr;
     return status;
   }
@@ -181,7 +181,7 @@ class BiasedLock {
   // Written under `fallback_`.
   std::uintptr_t last_thread_ = 0;
   Contention contention_;
-  Nanos locks_until_bias_ = tuned<Nanos>(1024, 0);
+  Nanos locks_until_bias_ = real_or_model<Nanos>(1024, 0);
   std::size_t flag_count_ = 0;
   const bool may_bias_;
 

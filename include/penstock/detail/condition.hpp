@@ -34,10 +34,10 @@ class Condition : public WaitList {
   void reset_blocked() noexcept { blocked_.store(0, relaxed); }
 
  private:
-  Hint<std::uintptr_t> starving_thread_{0};
+  AdvisoryAtomic<std::uintptr_t> starving_thread_{0};
   // Waiters write these, so they are off the line that notifiers read.
   alignas(cache_line / 2) SpinPolicy policy_;
-  Hint<Nanos> blocked_{0};
+  AdvisoryAtomic<Nanos> blocked_{0};
 };
 
 /// What a call that cannot go on has to wait for. `key` lets a notifier pick its waiter out.

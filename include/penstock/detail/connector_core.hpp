@@ -34,7 +34,7 @@ class ConnectorCore {
     PositionSlot* slot = nullptr;  // where its next item goes; null without a claim
     std::uint64_t position = 0;
     std::uint64_t base = 0;
-    std::uint64_t extent = 0;  // on demand: past its highest claim
+    std::uint64_t end_position = 0;  // on demand: past its highest claim
     std::uint64_t epoch = 0;
     PositionSlots::Cursor lane;
     bool found_no_room = false;  // on demand, at its last claim
@@ -51,15 +51,15 @@ class ConnectorCore {
   };
   using Guard = std::unique_lock<OwnerLock>;
 
-  ConnectorCore(std::size_t producers, std::size_t consumers, std::size_t capacity, bool has_lanes,
-                std::size_t item_size, std::size_t item_alignment)
+  ConnectorCore(std::size_t producers, std::size_t consumers, std::size_t capacity,
+                bool is_round_robin, std::size_t item_size, std::size_t item_alignment)
       : yields_(this),
-        has_lanes_(has_lanes),
-        slots_(positive(producers, "the number of producers"),
-               positive(capacity, "a connector's capacity"), item_size, item_alignment),
+        is_round_robin_(is_round_robin),
+        slots_(checked_positive(producers, "the number of producers"),
+               checked_positive(capacity, "a connector's capacity"), item_size, item_alignment),
         producers_(producers, yields_),
-        sequencer_(slots_, yields_, producers, positive(consumers, "the number of consumers"),
-                   has_lanes),
+        sequencer_(slots_, yields_, producers,
+                   checked_positive(consumers, "the number of consumers"), is_round_robin),
         consumer_locks_(consumers, yields_) {
     reset_producers();
   }
@@ -88,18 +88,18 @@ class ConnectorCore {
     self.pushed.store(self.pushed.load(relaxed) + 1, relaxed);
     self.slot->stamp.store(stamp_of(self.position, Mark::filled), release);
     self.slot = nullptr;
-    if (has_lanes_) {
+    if (is_round_robin_) {
       self.lane.step();
       self.slot = self.lane.get();
       self.position += producers();
     }
     guard.release()->unlock();
-    sequencer_.deal_if_awaited();
+    sequencer_.sequence_if_awaited();
   }
 
   [[gnu::always_inline]] Result<std::uint64_t> claim(Producer& self, Wait&& wait) {
     Guard guard(self.lock);
-    if (!is_filling(self) || !(has_lanes_ || try_claim(self))) {
+    if (!is_filling(self) || !(is_round_robin_ || try_claim(self))) {
       if (const Status status = claim_slowly(self, guard, std::move(wait)); status != Status::ok)
         return status;
     }
@@ -107,7 +107,7 @@ class ConnectorCore {
   }
 
   Status claim_at(Producer& self, std::uint64_t number, Wait wait) {
-    if (has_lanes_) throw std::logic_error("penstock: claim_at needs Deal::on_demand");
+    if (is_round_robin_) throw std::logic_error("penstock: claim_at needs Deal::on_demand");
     if (number >= last_position) throw_no_such("position", number, last_position);
     Guard guard(self.lock);
     wait = wait.started();
@@ -129,12 +129,13 @@ class ConnectorCore {
       }
       if (stamp > vacant) throw misuse(number, "was claimed twice");
 
-      // A stop token is there for shutting down, so it does not excuse a missing number.
-      const bool for_ever = !wait.is_timed() && !stop_requested(wait.token());
-      sequencer_.producer_awaits(id_of(self), for_ever ? position : Sequencer::none);
+      // Only a wait without a deadline counts towards finding a missing number. One with a stop
+      // token counts too, since that token may never be stopped.
+      const bool has_no_deadline = !wait.is_timed() && !stop_requested(wait.token());
+      sequencer_.producer_awaits(id_of(self), has_no_deadline ? position : Sequencer::none);
       const Status status = block(self, guard, sequencer_.room, key_of(slot), wait,
                                   [&] { return slot->stamp.load(relaxed) >= vacant; });
-      if (for_ever) sequencer_.producer_awaits(id_of(self), Sequencer::none);
+      if (has_no_deadline) sequencer_.producer_awaits(id_of(self), Sequencer::none);
       if (status != Status::ok) return status;
     }
   }
@@ -143,18 +144,18 @@ class ConnectorCore {
     Guard guard(self.lock);
     require_claim(self);
     if (const Status status = await_epoch(self, guard, wait); status != Status::ok) return status;
-    if (has_lanes_) {
+    if (is_round_robin_) {
       self.position += producers();
       sequencer_.skipped_until(id_of(self), self.position);
     } else {
       drop_claim(self);
     }
     guard.unlock();
-    // On demand a skip holds a slot until it is dealt, which must not take a consumer.
-    if (has_lanes_) {
-      sequencer_.deal_if_awaited();
+    // On demand a skip holds its slot until it is sequenced. No consumer may come to do that.
+    if (is_round_robin_) {
+      sequencer_.sequence_if_awaited();
     } else {
-      sequencer_.deal_now();
+      sequencer_.sequence_now();
     }
     return Status::ok;
   }
@@ -169,7 +170,7 @@ class ConnectorCore {
       if (status == Status::ok) status = await_epoch(self, guard, wait);
     }
     if (status != Status::ok) return status;
-    leave(self, Phase::between_epochs);
+    mark_done(self, Phase::between_epochs);
     sequencer_.throw_if_gap();
     return Status::ok;
   }
@@ -178,7 +179,7 @@ class ConnectorCore {
     const std::lock_guard closing(closing_);
     for (Producer& self : some) {
       const GuestGuard guard(self.lock);
-      if (self.phase.load(relaxed) != Phase::closed) leave(self, Phase::closed);
+      if (self.phase.load(relaxed) != Phase::closed) mark_done(self, Phase::closed);
     }
     wake_producers();
   }
@@ -230,7 +231,7 @@ class ConnectorCore {
   }
 
   const PositionSlots& slots() const noexcept { return slots_; }
-  bool has_lanes() const noexcept { return has_lanes_; }
+  bool is_round_robin() const noexcept { return is_round_robin_; }
   std::size_t producers() const noexcept { return producers_.size(); }
   std::size_t consumers() const noexcept { return sequencer_.consumers.size(); }
 
@@ -240,7 +241,7 @@ class ConnectorCore {
     });
   }
 
-  /// Nothing is dealt while the consumers yield, so the first producer's pushes stand for all.
+  /// Nothing is sequenced while the consumers yield, so the first producer's pushes stand for all.
   std::uint64_t progress() const noexcept {
     return sequencer_.progress() + producers_[0].pushed.load(relaxed) * producers();
   }
@@ -278,8 +279,8 @@ class ConnectorCore {
   }
 
   bool has_slot(const Producer& self) const noexcept {
-    return has_lanes_ ? mark_of(self.slot->stamp.load(acquire)) == Mark::vacant
-                      : self.slot != nullptr;
+    return is_round_robin_ ? mark_of(self.slot->stamp.load(acquire)) == Mark::vacant
+                           : self.slot != nullptr;
   }
 
   void require_claim(const Producer& self) const {
@@ -291,18 +292,18 @@ class ConnectorCore {
   static void hold(Producer& self, PositionSlot* slot, std::uint64_t position) noexcept {
     self.slot = slot;
     self.position = position;
-    self.extent = std::max(self.extent, position + 1);
+    self.end_position = std::max(self.end_position, position + 1);
   }
 
   static void drop_claim(Producer& self) noexcept {
     if (self.slot == nullptr) return;
-    // Pairs with the acquire in Sequencer::examine(): the slot's next filler follows its last
-    // reader.
+    // Pairs with the acquire in Sequencer::classify_and_free_skip(): the slot's next filler follows
+    // its last reader.
     std::exchange(self.slot, nullptr)->stamp.store(stamp_of(self.position, Mark::skipped), release);
   }
 
   // False if the counter had none.
-  bool hold(Producer& self, std::uint64_t position) noexcept {
+  bool hold_if_any(Producer& self, std::uint64_t position) noexcept {
     if (position == PositionCounter::none) return false;
     hold(self, slots_.home_of(position), position);
     return true;
@@ -310,9 +311,10 @@ class ConnectorCore {
 
   [[gnu::always_inline]] bool try_claim(Producer& self) noexcept {
     if (self.slot != nullptr) return false;
-    // Each claim that finds no permit counts the word further down, so only the first may.
+    // A take_known() that fails still counts down. After one failure, claims take the slow path,
+    // which looks first, so that retries cannot make the counter underflow.
     if (self.found_no_room || !sequencer_.is_numbered(Numbering::by_connector)) return false;
-    return hold(self, sequencer_.counter.take_known());
+    return hold_if_any(self, sequencer_.counter.take_known());
   }
 
   [[gnu::noinline]] Status claim_slowly(Producer& self, Guard& guard, Wait wait) {
@@ -320,9 +322,10 @@ class ConnectorCore {
     const auto has_room = [this] { return sequencer_.counter.has_room(); };
     for (;;) {
       if (const Status status = await_epoch(self, guard, wait); status != Status::ok) return status;
-      if (has_lanes_) return Status::ok;
+      if (is_round_robin_) return Status::ok;
       if (!sequencer_.is_numbered(Numbering::by_connector)) throw_mixed_claims();
-      self.found_no_room = self.slot == nullptr && !hold(self, sequencer_.counter.take());
+      if (self.slot == nullptr) hold_if_any(self, sequencer_.counter.take());
+      self.found_no_room = self.slot == nullptr;
       if (!self.found_no_room) break;
       const Status status = block(self, guard, sequencer_.room, any_slot, wait, has_room);
       if (status != Status::ok) return status;
@@ -383,11 +386,11 @@ class ConnectorCore {
     self.phase.store(Phase::filling, relaxed);
   }
 
-  void leave(Producer& self, Phase phase) noexcept {
-    if (!has_lanes_) drop_claim(self);
+  void mark_done(Producer& self, Phase phase) noexcept {
+    if (!is_round_robin_) drop_claim(self);
     self.phase.store(phase, relaxed);
     sequencer_.producer_done(
-        id_of(self), has_lanes_ ? self.position - id_of(self) : self.extent,
+        id_of(self), is_round_robin_ ? self.position - id_of(self) : self.end_position,
         phase == Phase::closed ? Sequencer::Leaving::for_good : Sequencer::Leaving::this_epoch);
   }
 
@@ -399,11 +402,16 @@ class ConnectorCore {
         blocking == Blocking::no || wait.is_timed() || stop_requested(wait.token());
     if (status == Status::empty && may_give_up) status = sequencer_.collect(self);
     if (status == Status::empty && blocking == Blocking::yes) {
+      // A look may consume an end_of_epoch, so its answer is kept in `status`.
       const auto seems_ready = [&] {
-        return stop_.is_stopped() || (status = sequencer_.try_collect(self)) != Status::empty;
+        if (stop_.is_stopped()) return true;
+        status = sequencer_.try_collect(self);
+        return status != Status::empty;
       };
       const auto ready = [&] {
-        return stop_.is_stopped() || (status = sequencer_.collect(self)) != Status::empty;
+        if (stop_.is_stopped()) return true;
+        status = sequencer_.collect(self);
+        return status != Status::empty;
       };
       if (const Status waited =
               Waiter(sequencer_.items, wait, self.index).until(seems_ready, ready);
@@ -418,9 +426,11 @@ class ConnectorCore {
 
   // Wakes whoever needs this very slot, and one of those who would take any.
   [[gnu::noinline]] void wake_for(const PositionSlot* slot) noexcept {
-    bool one_claimant = true;
+    int claimants = 0;
     sequencer_.room.wake(WaitList::all, [&](std::uint64_t key) {
-      return key == any_slot ? std::exchange(one_claimant, false) : key == key_of(slot);
+      if (key != any_slot) return key == key_of(slot);
+      ++claimants;
+      return claimants == 1;
     });
   }
 
@@ -432,15 +442,16 @@ class ConnectorCore {
   void reset_producers() noexcept {
     for (Producer& self : producers_) {
       start_epoch(self, 0, 0);
-      self.extent = 0;
+      self.end_position = 0;
+      self.found_no_room = false;
       self.lane = slots_.lane(id_of(self));
-      self.slot = has_lanes_ ? self.lane.get() : nullptr;
+      self.slot = is_round_robin_ ? self.lane.get() : nullptr;
       self.pushed.store(0, relaxed);
     }
   }
 
   alignas(cache_line) YieldStats yields_;
-  alignas(cache_line) const bool has_lanes_;
+  alignas(cache_line) const bool is_round_robin_;
   StopState stop_;
   PositionSlots slots_;
   Array<Producer> producers_;

@@ -28,7 +28,10 @@ class Lease {
     if (!pool_) throw std::logic_error("penstock: this Slot or Batch was moved from or committed");
     return *pool_;
   }
-  typename Pool::Cell& cell() const { return pool(), *cell_; }
+  typename Pool::Cell& cell() const {
+    (void)pool();  // throws if the lease is spent
+    return *cell_;
+  }
 
   /// Hands the cell back another way.
   void end_with(void (Pool::*other_way)(typename Pool::Handle) noexcept) noexcept {

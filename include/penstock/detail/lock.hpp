@@ -12,15 +12,19 @@
 
 namespace penstock::detail {
 
+/// A wait for a lock was aborted, and its caller must try again. It borrows a Status that a lock
+/// has no other use for, says nothing about the primitive, and never reaches a user.
+inline constexpr Status start_again = Status::closed;
+
 // What may end a wait for a lock's holder. That wait then returns timeout or cancelled by `wait`,
-// or closed once `is_pointless` was true. A sleeping waiter sees that as the lock is next released,
-// or at its interrupt().
-struct LockLimit {
+// or start_again once `should_abort` was true. A sleeping waiter sees that as the lock is next
+// released, or at its interrupt().
+struct LockWait {
   const Wait& wait;
-  FunctionRef<bool()> is_pointless;
+  FunctionRef<bool()> should_abort;
 };
 
-/// Calls `wait_for(limit)` with the caller's limit. If that ends the wait, it allows the holder a
+/// Calls `wait_for(wait)` with the caller's limit. If that ends the wait, it allows the holder a
 /// time slice or two more, so that a call that need not block does not fail behind an ordinary one.
 template <class WaitFor>
 Status with_grace(const Wait& wait, WaitFor wait_for) {
@@ -35,21 +39,21 @@ Status with_grace(const Wait& wait, WaitFor wait_for) {
 }
 
 /// Waits until other threads have left a section. They notify `left` as they do.
-inline Status await_leaving(Condition& left, FunctionRef<bool()> have_left, LockLimit limit) {
+inline Status await_leaving(Condition& left, FunctionRef<bool()> have_left, LockWait lock_wait) {
   if (have_left()) return Status::ok;
-  return with_grace(limit.wait, [&](const Wait& wait) {
+  return with_grace(lock_wait.wait, [&](const Wait& wait) {
     bool are_gone = false;
     const Status status = Waiter(left, wait).until([&] {
       are_gone = have_left();
-      return are_gone || limit.is_pointless();
+      return are_gone || lock_wait.should_abort();
     });
-    return status != Status::ok || are_gone ? status : Status::closed;
+    return status != Status::ok || are_gone ? status : start_again;
   });
 }
 
 template <class Call>
-void without_limit(Call call) {
-  (void)call(LockLimit{Wait(), [] { return false; }});
+void without_timeout(Call call) {
+  (void)call(LockWait{Wait(), [] { return false; }});
 }
 
 // For any number of threads: one exchange to lock, one store to unlock.
@@ -69,9 +73,9 @@ class Lock {
   }
 
   /// For after a failed try_lock().
-  [[gnu::noinline]] Status lock(LockLimit limit) noexcept {
+  [[gnu::noinline]] Status lock(LockWait lock_wait) noexcept {
     const Status status = with_grace(
-        limit.wait, [&](const Wait& wait) { return compete({wait, limit.is_pointless}); });
+        lock_wait.wait, [&](const Wait& wait) { return compete({wait, lock_wait.should_abort}); });
     if (status != Status::ok) released_.notify(1);  // this thread may have had the one wake-up
     return status;
   }
@@ -88,19 +92,19 @@ class Lock {
   bool take() noexcept { return !is_held_.exchange(true, acquire); }
 
   [[gnu::noinline]] void lock_slowly() noexcept {
-    without_limit([this](LockLimit limit) { return lock(limit); });
+    without_timeout([this](LockWait lock_wait) { return lock(lock_wait); });
   }
 
-  Status compete(LockLimit limit) noexcept {
-    Waiter waiter(released_, limit.wait);
+  Status compete(LockWait lock_wait) noexcept {
+    Waiter waiter(released_, lock_wait.wait);
     bool has_just_failed = true;
     const auto attempt = [&] {
-      if (limit.is_pointless()) return Status::closed;
+      if (lock_wait.should_abort()) return start_again;
       if (std::exchange(has_just_failed, false)) return Status::full;
       return !is_held() && !waiter.must_give_way() && take() ? Status::ok : Status::full;
     };
     return waiter.compete(Blocking::yes, attempt,
-                          [&] { return limit.is_pointless() || !is_held(); });
+                          [&] { return lock_wait.should_abort() || !is_held(); });
   }
 
   Atomic<bool> is_held_{false};
@@ -131,12 +135,12 @@ class OwnerLock {
 
   [[gnu::always_inline]] void lock() noexcept {
     if (!try_lock_as_owner()) [[unlikely]]
-      without_limit([this](LockLimit limit) { return lock(limit); });
+      without_timeout([this](LockWait lock_wait) { return lock(lock_wait); });
   }
 
   /// For the owner, after a failed try_lock_as_owner().
-  [[gnu::noinline]] Status lock(LockLimit limit) noexcept {
-    if (const Status status = lock_fallback(limit); status != Status::ok) return status;
+  [[gnu::noinline]] Status lock(LockWait lock_wait) noexcept {
+    if (const Status status = lock_fallback(lock_wait); status != Status::ok) return status;
     owner_is_inside_.store(true, relaxed);
     fallback_.unlock();
     return Status::ok;
@@ -147,15 +151,15 @@ class OwnerLock {
     owner_left_.notify(1);
   }
 
-  Status lock_as_guest(LockLimit limit) noexcept {
-    if (const Status status = lock_fallback(limit); status != Status::ok) return status;
+  Status lock_as_guest(LockWait lock_wait) noexcept {
+    if (const Status status = lock_fallback(lock_wait); status != Status::ok) return status;
     if (is_asymmetric_) {
       uses_fallback_.store(true, relaxed);
       heavy_fence();
     }
     // Pairs with the release in unlock(): what the owner changed is visible.
     const auto has_left = [this] { return !owner_is_inside_.load(acquire); };
-    const Status status = await_leaving(owner_left_, has_left, limit);
+    const Status status = await_leaving(owner_left_, has_left, lock_wait);
     if (status != Status::ok) unlock_as_guest();
     return status;
   }
@@ -171,8 +175,8 @@ class OwnerLock {
   }
 
  private:
-  Status lock_fallback(LockLimit limit) noexcept {
-    return fallback_.try_lock() ? Status::ok : fallback_.lock(limit);
+  Status lock_fallback(LockWait lock_wait) noexcept {
+    return fallback_.try_lock() ? Status::ok : fallback_.lock(lock_wait);
   }
 
   const bool is_asymmetric_;
@@ -187,10 +191,10 @@ template <class AnyLock>
 class GuestGuard {
  public:
   explicit GuestGuard(AnyLock& lock) noexcept : lock_(lock) {
-    without_limit([&](LockLimit limit) { return lock.lock_as_guest(limit); });
+    without_timeout([&](LockWait lock_wait) { return lock.lock_as_guest(lock_wait); });
   }
-  GuestGuard(AnyLock& lock, LockLimit limit) noexcept
-      : lock_(lock), status_(lock.lock_as_guest(limit)) {}
+  GuestGuard(AnyLock& lock, LockWait lock_wait) noexcept
+      : lock_(lock), status_(lock.lock_as_guest(lock_wait)) {}
   GuestGuard(const GuestGuard&) = delete;
   GuestGuard& operator=(const GuestGuard&) = delete;
   ~GuestGuard() {

@@ -24,8 +24,7 @@ struct Totals {
   std::uint64_t popped;
 };
 
-/// Nanoseconds an item.
-inline double pace_of(std::uint64_t items, Nanos time) noexcept {
+inline double nanos_per_item(std::uint64_t items, Nanos time) noexcept {
   return static_cast<double>(time) / static_cast<double>(std::max<std::uint64_t>(items, 1));
 }
 
@@ -38,13 +37,13 @@ struct SessionLimit {
     return time < end && (side != contended || time - start < trial || is_quick(items, time));
   }
   bool is_quick(std::uint64_t items, Nanos time) const noexcept {
-    return pace_of(items, time - start) < slowest_pace;
+    return nanos_per_item(items, time - start) < item_nanos_to_beat;
   }
 
   Nanos start = 0;
   Nanos end = 0;
   Side contended = Side::pushes;
-  double slowest_pace = 0;
+  double item_nanos_to_beat = 0;
 };
 
 class ModePolicy {
@@ -70,12 +69,13 @@ class ModePolicy {
 
   /// With that side's end locked.
   bool wants_tickets(Side side, const Sample& start, const Sample& end) noexcept {
-    const double pace = pace_of(end.items - start.items, end.time - start.time);
-    if (end.time < next_trial_ || pace < quickest_pace || pace > slowest_pace) return false;
+    const double item_nanos = nanos_per_item(end.items - start.items, end.time - start.time);
+    if (end.time < next_trial_ || item_nanos < fewest_item_nanos || item_nanos > most_item_nanos)
+      return false;
     const std::uint64_t collisions = end.contention.collisions - start.contention.collisions;
     if (collisions * rare_collision < end.items - start.items) return false;
     contended_.store(side, relaxed);
-    lock_pace_.store(pace, relaxed);
+    lock_item_nanos_.store(item_nanos, relaxed);
     return true;
   }
 
@@ -83,13 +83,14 @@ class ModePolicy {
   SessionLimit begin_session(Totals totals) noexcept {
     const Nanos time = now();
     const Nanos length = std::min(session_length_ * scale_, longest_session);
-    limit_ = {time, time + length, contended_.load(relaxed), slack * lock_pace_.load(relaxed)};
+    limit_ = {time, time + length, contended_.load(relaxed),
+              slack * lock_item_nanos_.load(relaxed)};
     items_at_start_ = totals.of(limit_.contended);
     return limit_;
   }
 
   /// With both ends locked.
-  void end_session(Totals totals, Nanos time) noexcept {
+  void record_session(Totals totals, Nanos time) noexcept {
     const std::uint64_t items = totals.of(limit_.contended) - items_at_start_;
     const Nanos length = time - limit_.start;
     // A stall so soon counts as two losses: some thread has no core, or has to sleep.
@@ -108,10 +109,10 @@ class ModePolicy {
   }
 
  private:
-  static constexpr double quickest_pace = 30;     // no cache line changes core this quickly
-  static constexpr double slowest_pace = 10'000;  // any slower, and waiters sleep between items
-  static constexpr double slack = 1.1;            // a tie goes to tickets, which are fairer
-  static constexpr std::uint64_t long_run = 16;   // so many items count as one hand-off
+  static constexpr double fewest_item_nanos = 30;    // no cache line changes core this quickly
+  static constexpr double most_item_nanos = 10'000;  // any slower, and waiters sleep between items
+  static constexpr double slack = 1.1;               // a tie goes to tickets, which are fairer
+  static constexpr std::uint64_t long_run = 16;      // so many items count as one hand-off
   static constexpr std::uint64_t rare_collision = 1024;  // one in so many items
   static constexpr Nanos first_session = 2'000'000;
   static constexpr Nanos longest_session = 128'000'000;
@@ -119,8 +120,8 @@ class ModePolicy {
 
   const std::uint64_t hand_offs_to_measure_;
   const Nanos scale_;
-  Hint<Side> contended_{Side::pushes};
-  Hint<double> lock_pace_{0};
+  AdvisoryAtomic<Side> contended_{Side::pushes};
+  AdvisoryAtomic<double> lock_item_nanos_{0};
 
   // Written with both ends locked.
   SessionLimit limit_;

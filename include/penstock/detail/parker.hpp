@@ -54,54 +54,54 @@ class Parker {
   Parker() noexcept = default;
   Parker(const Parker&) = delete;
   Parker& operator=(const Parker&) = delete;
-  ~Parker() { bed_.sleepers.fetch_sub(1, relaxed); }
+  ~Parker() { bucket_.sleepers.fetch_sub(1, relaxed); }
 
   bool park(Nanos deadline) noexcept {
-    std::unique_lock lock(bed_.mutex);
+    std::unique_lock lock(bucket_.mutex);
     while (!woken_) {
       const Nanos left = deadline - now();
       if (left <= 0) return false;
-      bed_.changed.wait_for(lock, std::chrono::nanoseconds(std::min(left, longest_sleep)));
+      bucket_.changed.wait_for(lock, std::chrono::nanoseconds(std::min(left, longest_sleep)));
     }
     return true;
   }
 
   void unpark() noexcept {
-    Bed& bed = bed_;  // this may be gone once the lock is
+    Bucket& bucket = bucket_;  // this may be gone once the lock is
     {
-      const std::lock_guard lock(bed.mutex);
+      const std::lock_guard lock(bucket.mutex);
       woken_ = true;
     }
-    bed.changed.notify_all();
+    bucket.changed.notify_all();
   }
 
  private:
-  struct Bed {
+  struct Bucket {
     std::mutex mutex;
     std::condition_variable changed;
-    Hint<unsigned> sleepers{0};
+    AdvisoryAtomic<unsigned> sleepers{0};
   };
 
   // A few that last for ever, shared only when all are taken. On Windows, making and destroying a
   // condition variable takes system calls under one spin lock, and many threads doing that bring
   // each other to a halt.
-  static Bed& emptiest_bed() noexcept {
+  static Bucket& emptiest_bucket() noexcept {
     static union Beds {
       Beds() : all() {}
       ~Beds() {}
-      std::array<Bed, 64> all;
-    } beds;
+      std::array<Bucket, 64> all;
+    } buckets;
     for (unsigned company = 0;; ++company) {
-      for (Bed& bed : beds.all) {
-        unsigned sleepers = bed.sleepers.load(relaxed);
+      for (Bucket& bucket : buckets.all) {
+        unsigned sleepers = bucket.sleepers.load(relaxed);
         if (sleepers <= company &&
-            bed.sleepers.compare_exchange_strong(sleepers, sleepers + 1, relaxed))
-          return bed;
+            bucket.sleepers.compare_exchange_strong(sleepers, sleepers + 1, relaxed))
+          return bucket;
       }
     }
   }
 
-  Bed& bed_ = emptiest_bed();
+  Bucket& bucket_ = emptiest_bucket();
   bool woken_ = false;
 };
 

@@ -70,7 +70,7 @@ class PositionCounter {
   static constexpr std::uint64_t one_permit = std::uint64_t{1} << 32;
   static constexpr std::uint64_t most_in_a_scan = 1024;
   static constexpr std::int32_t most_permits = 1 << 16;
-  static constexpr std::int32_t scan_interval = tuned(32, 4);
+  static constexpr std::int32_t scan_interval = real_or_model(32, 4);
 
   // The word has `left` in its high half, and the low half of `limit` in its own.
   static std::uint64_t encode(Permits permits) noexcept {
@@ -88,7 +88,8 @@ class PositionCounter {
     const std::lock_guard guard(lock_, std::adopt_lock);
     const std::uint64_t vacant_until = scan();
     std::uint64_t word = word_.load(relaxed);
-    // Among many claims the exchange may keep failing. Then the last permit's successor does this.
+    // Concurrent claims may keep failing the exchange. Giving up is safe: the first claim that
+    // finds no permit raises the limit, in take().
     for (int tries = 0; tries < 2; ++tries) {
       const Permits before = decode(word);
       if (before.limit == vacant_until) return;

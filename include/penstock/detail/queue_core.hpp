@@ -46,38 +46,38 @@ class QueueCore {
   QueueCore& operator=(const QueueCore&) = delete;
   ~QueueCore() {
     const std::lock_guard let_close_finish(closing_);
-    if (item_.destroy != nullptr) clear();
+    if (item_.destroy != nullptr) destroy_remaining_items();
   }
 
-  /// On ok, call leave() next: with the cell if there is one, and otherwise with the slots used.
+  /// On ok, call release_cell() next if there is a cell, and otherwise unlock_and_notify().
   template <class End>
   [[gnu::always_inline]] Entry enter(End& end, Blocking blocking, Wait&& wait) {
     const Locked locked = end.lock.try_lock_as_owner() ? Locked::yes : Locked::no;
-    if (locked == Locked::yes && end.run() != 0 && !stop_.is_stopped()) [[likely]]
+    if (locked == Locked::yes && end.slots_in_run() != 0 && !stop_.is_stopped()) [[likely]]
       return {};
     return enter_without_run(end, blocking, std::move(wait), locked);
   }
 
   /// Unlocks `end`, and wakes a waiter for each slot that it used.
   template <class End>
-  [[gnu::always_inline]] void leave(End& end, std::size_t used) noexcept {
+  [[gnu::always_inline]] void unlock_and_notify(End& end, std::size_t used) noexcept {
     end.lock.unlock();
     announce(end, used);
   }
 
-  /// The same for a cell. Only a push may leave it unused.
+  /// Hands a cell on, and wakes a waiter if it was used. Only a push may leave it unused.
   template <class End>
-  [[gnu::noinline]] void leave(End& end, TicketRing::Cell* cell, std::size_t used) noexcept {
+  [[gnu::noinline]] void release_cell(End& end, TicketRing::Cell* cell, std::size_t used) noexcept {
     if (used != 0) {
       tickets_.finish(side_of(end), cell);
     } else {
-      tickets_.end_session();
+      tickets_.stop_issuing();
       tickets_.withdraw(side_of(end));
     }
     announce(end, used);
   }
 
-  /// After leaving a cell: another whose item is there already, or null.
+  /// After release_cell(): another whose item is there already, or null.
   TicketRing::Cell* next_filled_cell() noexcept { return tickets_.take_if_ready(Side::pops); }
 
   /// The next call that finds no run begins a session, if there can be one.
@@ -90,7 +90,7 @@ class QueueCore {
     const Mode mode = tickets_.mode();
     const bool is_blocked =
         mode.has_session() ? !End::pushes && tickets_.is_empty() : ring.available(end) == 0;
-    return !is_blocked || !tickets_.mode().has_same_ring_as(mode) || is_closed() ||
+    return !is_blocked || !tickets_.mode().has_not_switched_since(mode) || is_closed() ||
            stop_.is_stopped();
   }
 
@@ -139,13 +139,13 @@ class QueueCore {
   }
 
   void set_capacity(std::size_t capacity) {
-    ring.valid(capacity);
+    ring.checked_capacity(capacity);
     with_push_end_locked([&] { ring.set_capacity(capacity); });
     ring.in.ready.notify(WaitList::all);
   }
 
   void reset() noexcept {
-    clear();
+    destroy_remaining_items();
     ring.reset();
     dropped_.store(0, relaxed);
     closed_.store(false, relaxed);
@@ -187,9 +187,7 @@ class QueueCore {
  private:
   enum class Locked { no, yes };
 
-  // What a step of attempt() returns if the mode or the stop has to be looked at again.
-  static constexpr Status start_again = Status::closed;
-  static constexpr int most_tries_for_a_ticket = tuned(64, 1);
+  static constexpr int most_tries_for_a_ticket = real_or_model(64, 1);
 
   template <class End>
   static constexpr Side side_of(const End&) noexcept {
@@ -213,7 +211,7 @@ class QueueCore {
     const Mode::Phase phase = tickets_.mode().phase();
     if constexpr (End::shared) {
       if (phase == Mode::locks && end.lock.try_lock()) {
-        if (end.run() != 0 && !stop_.is_stopped() && !has_measured_enough(end)) return {};
+        if (end.slots_in_run() != 0 && !stop_.is_stopped() && !has_measured_enough(end)) return {};
         return enter_slowly(end, blocking, wait, Locked::yes);
       }
     }
@@ -232,8 +230,9 @@ class QueueCore {
     TicketRing::Cell* cell = nullptr;
     const auto ready = [&] { return may_go_on(end); };
     const auto try_once = [&] {
-      if (std::exchange(locked, Locked::no) == Locked::yes && keep_lock(end))
-        return start_run_or_unlock(end, waiter);
+      const bool came_locked = locked == Locked::yes;
+      locked = Locked::no;  // only the first try has the caller's lock
+      if (came_locked && keep_lock_or_unlock(end)) return start_run_or_unlock(end, waiter);
       return attempt(end, blocking, wait, waiter, cell);
     };
     const Status status = waiter.compete(blocking, try_once, ready);
@@ -241,7 +240,8 @@ class QueueCore {
     return {status, cell};
   }
 
-  // It waits for other calls, but not for long for room or an item.
+  // One try to enter `end`. It may block for a lock or a switch of modes. For room or an item it
+  // spins briefly at most, and then returns full or empty.
   template <class End>
   Status attempt(End& end, Blocking blocking, const Wait& wait, Waiter& waiter,
                  TicketRing::Cell*& cell) noexcept {
@@ -254,11 +254,11 @@ class QueueCore {
         cell = entry.cell;
         if (entry.status != start_again) return entry.status;
       }
-      const auto is_pointless = [&] {
-        return stop_.is_stopped() || !tickets_.mode().has_same_ring_as(mode);
+      const auto should_abort = [&] {
+        return stop_.is_stopped() || !tickets_.mode().has_not_switched_since(mode);
       };
-      const Status status = mode.phase() == Mode::locks ? lock(end, {wait, is_pointless})
-                                                        : switch_mode(mode, {wait, is_pointless});
+      const Status status = mode.phase() == Mode::locks ? lock(end, {wait, should_abort})
+                                                        : switch_mode(mode, {wait, should_abort});
       if (status == Status::ok) return start_run_or_unlock(end, waiter);
       if (status == start_again) continue;
       announce(end, 0);
@@ -285,15 +285,15 @@ class QueueCore {
 
   // Ok only in lock mode.
   template <class End>
-  Status lock(End& end, LockLimit limit) noexcept {
-    const Status status = end.lock.try_lock_as_owner() ? Status::ok : end.lock.lock(limit);
+  Status lock(End& end, LockWait lock_wait) noexcept {
+    const Status status = end.lock.try_lock_as_owner() ? Status::ok : end.lock.lock(lock_wait);
     if (status != Status::ok) return status;
-    return keep_lock(end) ? Status::ok : start_again;
+    return keep_lock_or_unlock(end) ? Status::ok : start_again;
   }
 
   // For a locked end. Unlocks it unless the queue is running, and in lock mode.
   template <class End>
-  bool keep_lock(End& end) noexcept {
+  bool keep_lock_or_unlock(End& end) noexcept {
     if constexpr (End::shared) measure_contention(end);
     if (tickets_.mode().phase() == Mode::locks && !stop_.is_stopped()) return true;
     unlock_to_wait(end);
@@ -334,20 +334,20 @@ class QueueCore {
   }
 
   // Begins the session that `seen` requests, or completes the one that it has. Never ok.
-  [[gnu::noinline]] Status switch_mode(Mode seen, LockLimit limit) noexcept {
-    const GuestGuard pushes(ring.in.lock, limit);
+  [[gnu::noinline]] Status switch_mode(Mode seen, LockWait lock_wait) noexcept {
+    const GuestGuard pushes(ring.in.lock, lock_wait);
     if (pushes.status() != Status::ok) return pushes.status();
-    if (limit.is_pointless()) return start_again;
-    const GuestGuard pops(ring.out.lock, limit);
+    if (lock_wait.should_abort()) return start_again;
+    const GuestGuard pops(ring.out.lock, lock_wait);
     if (pops.status() != Status::ok) return pops.status();
     if (!seen.has_session()) {
       move_to_cells();
       interrupt_locks();  // woken one by one, the locks' sleepers would miss most of a trial
       return start_again;
     }
-    tickets_.end_session();
+    tickets_.stop_issuing();
     const auto is_drained = [this] { return tickets_.is_drained(); };
-    const Status status = await_leaving(tickets_.holder_left(), is_drained, limit);
+    const Status status = await_leaving(tickets_.holder_left(), is_drained, lock_wait);
     if (status != Status::ok) return status;
     move_to_slots();
     return start_again;
@@ -364,8 +364,8 @@ class QueueCore {
     ring.out.forget_limit();
     ring.in.ready.turn_asymmetric();
     ring.out.ready.turn_asymmetric();
-    tickets_.give_items(cells, totals, [this](std::size_t older, void* to) {
-      item_.relocate(to, ring.item(older));
+    tickets_.move_items_in(cells, totals, [this](std::size_t from_front, void* to) {
+      item_.relocate(to, ring.item(from_front));
     });
     tickets_.begin_session(policy_.begin_session(totals),
                            is_closed() ? TicketRing::Pushes::refused : TicketRing::Pushes::allowed);
@@ -374,39 +374,41 @@ class QueueCore {
   void move_to_slots() noexcept {
     const Totals totals = tickets_.totals();
     ring.restart(totals.pushed, totals.popped);
-    tickets_.take_items(
-        [this](std::size_t older, void* from) { item_.relocate(ring.item(older), from); });
+    tickets_.move_items_out([this](std::size_t from_front, void* from) {
+      item_.relocate(ring.item(from_front), from);
+    });
     const Nanos time = now();
-    policy_.end_session(totals, time);
+    policy_.record_session(totals, time);
     if constexpr (many_producers) ring.in.sample = {ring.in.lock.contention(), totals.pushed, time};
     if constexpr (many_consumers)
       ring.out.sample = {ring.out.lock.contention(), totals.popped, time};
     tickets_.return_to_locks();
   }
 
-  void complete_session(Mode seen) noexcept {
-    const auto is_pointless = [&] { return !tickets_.mode().has_same_ring_as(seen); };
-    (void)switch_mode(seen, {Wait(), is_pointless});
+  void switch_to_locks(Mode seen) noexcept {
+    const auto should_abort = [&] { return !tickets_.mode().has_not_switched_since(seen); };
+    (void)switch_mode(seen, {Wait(), should_abort});
   }
 
-  // And with the items in the slots.
+  // Runs `change` with the push end locked, in lock mode. It first ends any session of tickets.
   void with_push_end_locked(FunctionRef<void()> change) {
     for (;;) {
-      if (const Mode mode = tickets_.mode(); mode.has_session()) complete_session(mode);
+      if (const Mode mode = tickets_.mode(); mode.has_session()) switch_to_locks(mode);
       const GuestGuard guard(ring.in.lock);
       if (!has_session()) return change();
     }
   }
 
-  // No other call is in flight.
-  void clear() noexcept {
-    if (const Mode mode = tickets_.mode(); mode.has_session()) complete_session(mode);
+  // No other call is in flight. It leaves the counts as they are.
+  void destroy_remaining_items() noexcept {
+    if (const Mode mode = tickets_.mode(); mode.has_session()) switch_to_locks(mode);
     if (item_.destroy != nullptr && !stop_.is_stopped()) destroy_items();
   }
 
   void destroy_items() noexcept {
     const std::size_t items = lead(ring.in.count(), ring.out.count());
-    for (std::size_t older = 0; older < items; ++older) item_.destroy(ring.item(older));
+    for (std::size_t from_front = 0; from_front < items; ++from_front)
+      item_.destroy(ring.item(from_front));
   }
 
   // Asks whichever ring has the items, until it has had them for the whole answer.
@@ -415,7 +417,7 @@ class QueueCore {
     for (;;) {
       const Mode mode = tickets_.mode();
       const auto answer = mode.has_session() ? in_cells() : in_slots();
-      if (tickets_.mode().has_same_ring_as(mode)) return answer;
+      if (tickets_.mode().has_not_switched_since(mode)) return answer;
     }
   }
 
@@ -447,7 +449,7 @@ class QueueCore {
  private:
   TicketRing tickets_;
   alignas(cache_line) ModePolicy policy_;
-  Hint<std::uint64_t> dropped_{0};
+  AdvisoryAtomic<std::uint64_t> dropped_{0};
   Mutex closing_;  // held for the whole of close(), so that the destructor can wait for it
 };
 

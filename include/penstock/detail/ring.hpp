@@ -3,6 +3,8 @@
 // Each end counts the items that have passed it and publishes that count. An end may go as far as
 // the other's count, plus the capacity if it pushes. It remembers that limit and looks again only
 // on reaching it, so a run of calls touches nothing that the other end writes.
+//
+// A run is the consecutive slots that an end may use before it reaches its limit or wraps round.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +25,7 @@
 namespace penstock::detail {
 
 // Counts start just short of wrapping round, so that every test crosses that point.
-inline constexpr std::uint64_t first_count = 0 - tuned<std::uint64_t>(5, 1);
+inline constexpr std::uint64_t first_count = 0 - real_or_model<std::uint64_t>(5, 1);
 
 /// How far one count is beyond another, or 0.
 inline std::size_t lead(std::uint64_t first, std::uint64_t second) noexcept {
@@ -42,7 +44,7 @@ struct RingEnd {
 
   /// The next slot to use, and how many may be used in a row from there.
   std::size_t slot() const noexcept { return static_cast<std::size_t>(count() - lap_start); }
-  std::size_t run() const noexcept { return static_cast<std::size_t>(run_end - count()); }
+  std::size_t slots_in_run() const noexcept { return static_cast<std::size_t>(run_end - count()); }
 
   /// Passes slots of the present run.
   [[gnu::always_inline]] void advance(std::size_t used) noexcept {
@@ -79,7 +81,7 @@ class Ring {
         // push_overwrite make its item before it drops the oldest.
         slots_(std::min(max_capacity, most_bytes) + std::max(cache_line / item.size, 1UZ)),
         item_size_(item.size),
-        first_capacity_(valid(capacity)),
+        first_capacity_(checked_capacity(capacity)),
         capacity_(capacity),
         storage_(slots_, item.size, std::max(item.alignment, cache_line)),
         in(yields),
@@ -90,9 +92,9 @@ class Ring {
     return storage_.as<T>();
   }
 
-  /// The slot of the item with `older` items before it. No call may be using a slot.
-  void* item(std::size_t older) const noexcept {
-    return slots<std::byte>() + (out.slot() + older) % slots_ * item_size_;
+  /// The slot of the item with `from_front` items before it. No call may be using a slot.
+  void* item(std::size_t from_front) const noexcept {
+    return slots<std::byte>() + (out.slot() + from_front) % slots_ * item_size_;
   }
 
   template <class End>
@@ -118,7 +120,7 @@ class Ring {
     if (end.slot() == slots_) end.lap_start += slots_;
     end.run_end =
         end.count() + std::min<std::uint64_t>(end.limit - end.count(), slots_ - end.slot());
-    return end.run() != 0;
+    return end.slots_in_run() != 0;
   }
 
   /// For a locked end that has reached its limit, and has found `slots` available.
@@ -156,8 +158,8 @@ class Ring {
     out.forget_limit();
   }
 
-  std::size_t valid(std::size_t capacity) const {
-    if (positive(capacity, "a queue's capacity") > max_capacity_) {
+  std::size_t checked_capacity(std::size_t capacity) const {
+    if (checked_positive(capacity, "a queue's capacity") > max_capacity_) {
       throw std::invalid_argument("penstock: a capacity of " + std::to_string(capacity) +
                                   " is above the queue's max_capacity of " +
                                   std::to_string(max_capacity_));

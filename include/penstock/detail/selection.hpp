@@ -59,7 +59,10 @@ class Selection {
   /// Empty if it has to wait. On ok, call run_chosen().
   [[gnu::always_inline]] Status try_each() {
     Status status = Status::ok;
-    any_of([&](auto i) { return (status = std::get<i>(cases_).source.check()) != Status::ok; });
+    any_of([&](auto i) {
+      status = std::get<i>(cases_).source.check();
+      return status != Status::ok;
+    });
     if (status != Status::ok) return status;
     std::size_t closed = 0;
     const auto goes_ahead = [&](auto i) {

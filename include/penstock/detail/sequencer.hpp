@@ -1,11 +1,17 @@
 // A Connector's order: walks the positions, gives each item the next index, and keeps the epochs.
 //
+//   position  a place in the producers' order, filled or skipped; it runs on across epochs
+//   number    a position less its epoch's first, which is what the public calls name a position
+//   index     an item's place in the consumers' order; a skipped position gets none
+//   slot      the memory that holds a position's item
+//   lane      in round robin, the slots of one producer
+//
 // Consumer c takes every C-th index from an epoch's first plus c. After an epoch's last item, C
 // indices are left out, so each consumer meets one that has no item, and asks why.
 //
-// There is no sequencing thread. A consumer that finds no item deals all that are ready, under one
-// lock that never covers a user's code. While a consumer sleeps, producers deal instead, so it is
-// woken only for an item of its own.
+// There is no sequencing thread. A consumer that finds no item sequences all that are ready, under
+// one lock that never covers a user's code. While a consumer sleeps, producers sequence instead, so
+// it is woken only for an item of its own.
 #pragma once
 
 #include <algorithm>
@@ -44,7 +50,7 @@ class Sequencer {
   };
 
   Sequencer(PositionSlots& slots, YieldStats& yields, std::size_t producers,
-            std::size_t consumer_count, bool has_lanes)
+            std::size_t consumer_count, bool is_round_robin)
       : counter(slots, yields),
         consumers(consumer_count),
         items(yields, Fence::asymmetric),
@@ -53,11 +59,11 @@ class Sequencer {
         slots_(slots),
         skips_(producers),
         producers_(producers),
-        next_in_lane_(has_lanes ? producers : 1),
+        next_in_lane_(is_round_robin ? producers : 1),
         consumer_epochs_(consumer_count),
-        table_(slots.count(), tuned<std::size_t>(2, 1) * slots.count() +
-                                  tuned<std::size_t>(8, 0) * consumer_count),
-        has_lanes_(has_lanes),
+        table_(slots.count(), real_or_model<std::size_t>(2, 1) * slots.count() +
+                                  real_or_model<std::size_t>(8, 0) * consumer_count),
+        is_round_robin_(is_round_robin),
         lock_(yields, Fence::asymmetric) {
     reset();
   }
@@ -68,14 +74,14 @@ class Sequencer {
   }
 
   /// Call after filling a position, or skipping one in round robin.
-  [[gnu::always_inline]] void deal_if_awaited() noexcept {
+  [[gnu::always_inline]] void sequence_if_awaited() noexcept {
     if (items.has_waiters()) [[unlikely]]
-      deal_now();
+      sequence_now();
   }
 
-  [[gnu::noinline]] void deal_now() noexcept {
+  [[gnu::noinline]] void sequence_now() noexcept {
     lock_.lock();
-    deal();
+    sequence();
     unlock_and_wake();
   }
 
@@ -87,8 +93,8 @@ class Sequencer {
     return true;
   }
 
-  /// Deals. Ok if the next item is in `consumer.slot`. Else end_of_epoch, closed or, if it has to
-  /// wait, empty.
+  /// Sequences. Ok if the next item is in `consumer.slot`. Else end_of_epoch, closed or, if it has
+  /// to wait, empty.
   Status collect(Consumer& consumer) noexcept {
     lock_.lock();
     return collect_and_unlock(consumer);
@@ -100,20 +106,20 @@ class Sequencer {
     return !lock_.is_held() && lock_.try_lock() ? collect_and_unlock(consumer) : Status::empty;
   }
 
-  /// The producer has used no position from `extent` on.
-  void producer_done(std::size_t id, std::uint64_t extent, Leaving leaving) noexcept {
+  /// The producer has used no position from `end_position` on.
+  void producer_done(std::size_t id, std::uint64_t end_position, Leaving leaving) noexcept {
     lock_.lock();
     Producer& producer = producers_[id];
-    extent_ = std::max(extent_, extent);
+    end_position_ = std::max(end_position_, end_position);
     if (leaving == Leaving::for_good) {
       producer.is_closed = true;
       ++closed_count_;
     } else {
-      has_marker_ = true;
+      was_end_epoch_called_ = true;
     }
     if (!std::exchange(producer.is_done, true)) ++done_count_;
     while (done_count_ == producers_.size() && !is_finished_) end_epoch();
-    deal();
+    sequence();
     finish_if_deadlocked();
     unlock_and_wake();
   }
@@ -122,7 +128,7 @@ class Sequencer {
   void producer_awaits(std::size_t id, std::uint64_t position) noexcept {
     lock_.lock();
     producers_[id].awaited = position;
-    deal();
+    sequence();
     finish_if_deadlocked();
     unlock_and_wake();
   }
@@ -163,14 +169,15 @@ class Sequencer {
     table_.reset();
     next_ = {.index = table_.first_index()};
     for (Consumer& consumer : consumers) consumer.index = next_.index + id_of(consumer);
-    epochs_dealt_ = 0;
+    progress_.store(0, relaxed);
+    epochs_sequenced_ = 0;
     base_ = 0;
-    extent_ = 0;
+    end_position_ = 0;
     done_count_ = 0;
     closed_count_ = 0;
-    has_marker_ = false;
+    was_end_epoch_called_ = false;
     is_finished_ = false;
-    is_all_dealt_ = false;
+    is_all_sequenced_ = false;
     epoch_.store(0, relaxed);
     epochs_consumed_.store(0, relaxed);
     gap_.store(none, relaxed);
@@ -198,10 +205,10 @@ class Sequencer {
 
   struct EpochEnd {
     std::uint64_t position;
-    std::uint64_t index;  // once the epoch is dealt
+    std::uint64_t index;  // once the epoch is sequenced
   };
 
-  // Where dealing goes on.
+  // Where sequencing goes on.
   struct Next {
     std::uint64_t position = 0;
     std::size_t lane = 0;
@@ -225,31 +232,34 @@ class Sequencer {
     return static_cast<std::size_t>(&consumer - consumers.begin());
   }
 
-  void deal() noexcept {
-    for (; epochs_dealt_ != epoch_.load(relaxed); ++epochs_dealt_) {
-      EpochEnd& end = end_of(epochs_dealt_);
-      if (!deal_until(end.position)) return;
+  void sequence() noexcept {
+    for (; epochs_sequenced_ != epoch_.load(relaxed); ++epochs_sequenced_) {
+      EpochEnd& end = end_of(epochs_sequenced_);
+      if (!sequence_until(end.position)) return;
       end.index = next_.index;
       next_.index += consumers.size();
       wakes_.items = true;
     }
-    if (is_all_dealt_ || !deal_until(is_finished_ ? base_ : none)) return;
-    is_all_dealt_ = true;
+    if (is_all_sequenced_ || !sequence_until(is_finished_ ? base_ : none)) return;
+    is_all_sequenced_ = true;
     wakes_.items = true;
   }
 
   // False if it stopped at a position that is still to be filled.
-  bool deal_until(std::uint64_t end) noexcept {
+  bool sequence_until(std::uint64_t end) noexcept {
     const std::size_t lanes = next_in_lane_.size();
-    const std::size_t lane_length = has_lanes_ ? slots_.lane_length() : slots_.count();
+    const std::size_t lane_length = is_round_robin_ ? slots_.lane_length() : slots_.count();
     Next next = next_;
     for (; next.position != end; ++next.position) {
       std::size_t& in_lane = next_in_lane_[next.lane];
       const std::size_t slot = next.lane * lane_length + in_lane;
-      const Mark mark = examine(slots_.at(slot), next);
+      const Mark mark = classify_and_free_skip(slots_.at(slot), next);
       if (mark == Mark::vacant) break;
-      if (mark == Mark::filled) table_.add(next.index++, slot);
-      if (mark == Mark::filled || !has_lanes_) step(in_lane, lane_length);
+      if (mark == Mark::filled) {
+        table_.add(next.index, slot);
+        ++next.index;
+      }
+      if (mark == Mark::filled || !is_round_robin_) step(in_lane, lane_length);
       step(next.lane, lanes);
     }
     if (next.position != next_.position) {
@@ -266,13 +276,13 @@ class Sequencer {
     index = index + 1 == count ? 0 : index + 1;
   }
 
-  // Filled, skipped, or vacant for "not yet". A skipped slot is freed.
-  Mark examine(PositionSlot* slot, const Next& next) noexcept {
+  // The position's state, where vacant means not yet decided. On demand, it frees a skipped slot.
+  Mark classify_and_free_skip(PositionSlot* slot, const Next& next) noexcept {
     const std::uint64_t filled = stamp_of(next.position, Mark::filled);
     const std::uint64_t stamp = slot->stamp.load(acquire);
     if (stamp == filled) [[likely]]
       return Mark::filled;
-    if (has_lanes_) {
+    if (is_round_robin_) {
       if (next.position < base_ || producers_[next.lane].is_done) return Mark::skipped;
       // Pairs with the release in skipped_until(): it may have been filled before that later skip.
       if (next.position >= skips_[next.lane].until.load(acquire)) return Mark::vacant;
@@ -286,7 +296,7 @@ class Sequencer {
   }
 
   Status collect_and_unlock(Consumer& consumer) noexcept {
-    deal();
+    sequence();
     const Status status = answer(consumer);
     unlock_and_wake();
     return status;
@@ -294,23 +304,24 @@ class Sequencer {
 
   Status answer(Consumer& consumer) noexcept {
     std::uint64_t& epoch = consumer_epochs_[id_of(consumer)];
-    const bool epoch_is_dealt = epoch != epochs_dealt_;
-    const std::uint64_t end = epoch_is_dealt ? end_of(epoch).index : next_.index;
+    const bool epoch_is_sequenced = epoch != epochs_sequenced_;
+    const std::uint64_t end = epoch_is_sequenced ? end_of(epoch).index : next_.index;
     if (consumer.index < end) {
       consumer.slot = slots_.at(table_.slot_of(consumer.index));
       return Status::ok;
     }
-    if (!epoch_is_dealt) return is_all_dealt_ ? Status::closed : Status::empty;
+    if (!epoch_is_sequenced) return is_all_sequenced_ ? Status::closed : Status::empty;
     consumer.index = end + consumers.size() + id_of(consumer);
     ++epoch;
     const std::uint64_t slowest = std::ranges::min(consumer_epochs_);
-    wakes_.epochs |= epochs_consumed_.exchange(slowest, relaxed) != slowest;
+    const std::uint64_t before = epochs_consumed_.exchange(slowest, relaxed);
+    if (before != slowest) wakes_.epochs = true;
     return Status::end_of_epoch;
   }
 
   void unlock_and_wake() noexcept {
     const Wakes wakes = std::exchange(wakes_, {});
-    const std::uint64_t answered = is_all_dealt_ ? none : next_.index;
+    const std::uint64_t answered = is_all_sequenced_ ? none : next_.index;
     lock_.unlock();
     if (wakes.items && items.has_waiters())
       items.wake(WaitList::all, [answered](std::uint64_t index) { return index < answered; });
@@ -328,19 +339,20 @@ class Sequencer {
 
   bool may_have_gap() const noexcept { return numbering_.load(relaxed) == Numbering::by_user; }
 
-  // Every producer is done with the epoch. One without a marker is the last.
+  // Every producer is done with the epoch. If all closed and none called end_epoch, it is the last.
   void end_epoch() noexcept {
     if (may_have_gap()) {
-      for (std::uint64_t position = std::max(next_.position, base_); position < extent_;
+      for (std::uint64_t position = std::max(next_.position, base_); position < end_position_;
            ++position) {
         if (is_unclaimed(position)) return finish_at_gap(position);
       }
     }
     // In lanes, each epoch starts at the first producer.
     const std::uint64_t lap = producers_.size();
-    if (has_lanes_) extent_ = std::max(extent_, (next_.position + lap - 1) / lap * lap);
-    base_ = extent_;
-    if (!std::exchange(has_marker_, false)) {
+    if (is_round_robin_)
+      end_position_ = std::max(end_position_, (next_.position + lap - 1) / lap * lap);
+    base_ = end_position_;
+    if (!std::exchange(was_end_epoch_called_, false)) {
       is_finished_ = true;
       return;
     }
@@ -355,10 +367,10 @@ class Sequencer {
     wakes_.epochs = true;
   }
 
-  // What was accepted is still dealt. Then everyone gets the error in place of an end.
+  // What was accepted is still sequenced. Then everyone gets the error in place of an end.
   void finish_at_gap(std::uint64_t position) noexcept {
     gap_.store(position - base_, relaxed);
-    base_ = extent_;
+    base_ = end_position_;
     is_finished_ = true;
     wakes_.room = true;
     wakes_.epochs = true;
@@ -372,11 +384,11 @@ class Sequencer {
       if (!producer.is_done && (producer.awaited == none || producer.awaited < window_end)) return;
     }
     for (std::uint64_t position = next_.position; position < window_end; ++position) {
-      if (!is_unclaimed(position)) extent_ = position + 1;
+      if (!is_unclaimed(position)) end_position_ = position + 1;
     }
-    if (extent_ <= next_.position) return;
+    if (end_position_ <= next_.position) return;
     finish_at_gap(next_.position);
-    deal();
+    sequence();
   }
 
   alignas(cache_line) PositionSlots& slots_;
@@ -387,9 +399,9 @@ class Sequencer {
   Array<std::size_t> next_in_lane_;  // on demand, all slots are one lane
   Array<std::uint64_t> consumer_epochs_;
   ItemTable table_;
-  const bool has_lanes_;
+  const bool is_round_robin_;
 
-  // Epochs: epochs_consumed_ <= each of consumer_epochs_ <= epochs_dealt_ <= epoch_.
+  // Epochs: epochs_consumed_ <= each of consumer_epochs_ <= epochs_sequenced_ <= epoch_.
   Atomic<std::uint64_t> epoch_{0};
   Atomic<std::uint64_t> epochs_consumed_{0};
   Atomic<std::uint64_t> gap_{none};  // the missing number, within its epoch
@@ -397,21 +409,21 @@ class Sequencer {
 
   // Each position before next_.position is empty, or its item has an index before next_.index.
   alignas(cache_line) Next next_;
-  Hint<std::uint64_t> progress_{0};  // next_.position, for reading without the lock
-  std::uint64_t epochs_dealt_ = 0;
-  std::uint64_t base_ = 0;     // each position before it is filled, or will stay empty
-  bool is_finished_ = false;   // there is no position from base_ on
-  bool is_all_dealt_ = false;  // and next_.position has reached it
-  bool has_marker_ = false;    // a producer has called end_epoch in epoch_
+  AdvisoryAtomic<std::uint64_t> progress_{0};  // next_.position, for reading without the lock
+  std::uint64_t epochs_sequenced_ = 0;
+  std::uint64_t base_ = 0;             // each position before it is filled, or will stay empty
+  bool is_finished_ = false;           // there is no position from base_ on
+  bool is_all_sequenced_ = false;      // and next_.position has reached it
+  bool was_end_epoch_called_ = false;  // a producer has called end_epoch in epoch_
   Wakes wakes_;
   Lock lock_;
 
-  // Of epoch_'s producers: closed_count_ <= done_count_, and those done stayed below extent_.
-  std::uint64_t extent_ = 0;
+  // Of epoch_'s producers: closed_count_ <= done_count_, and those done stayed below end_position_.
+  std::uint64_t end_position_ = 0;
   std::size_t done_count_ = 0;
   std::size_t closed_count_ = 0;
   // The end of each epoch from epochs_consumed_ up to epoch_.
-  std::array<EpochEnd, tuned(8, 1)> epoch_ends_{};
+  std::array<EpochEnd, real_or_model(8, 1)> epoch_ends_{};
 };
 
 }  // namespace penstock::detail

@@ -56,8 +56,8 @@ class Backoff {
   }
 
  private:
-  Hint<std::uint32_t> skips_left_{0};
-  Hint<std::uint32_t> next_skips_{0};
+  AdvisoryAtomic<std::uint32_t> skips_left_{0};
+  AdvisoryAtomic<std::uint32_t> next_skips_{0};
 };
 
 // What the yields of one primitive's threads have shown about who else wants their cores.
@@ -124,14 +124,14 @@ class YieldStats {
   const void* owner_ = nullptr;
   std::uint64_t (*progress_)(const void*) = nullptr;
   Backoff<256> shared_cores_;
-  Hint<Nanos> banned_until_{0};
-  Hint<Nanos> ban_length_{0};
-  Hint<Nanos> given_up_at_{0};
-  Hint<std::uint64_t> progress_then_{0};
+  AdvisoryAtomic<Nanos> banned_until_{0};
+  AdvisoryAtomic<Nanos> ban_length_{0};
+  AdvisoryAtomic<Nanos> given_up_at_{0};
+  AdvisoryAtomic<std::uint64_t> progress_then_{0};
 };
 
 /// The most that a waiter spins and yields: long enough for a sleeping thread to wake.
-inline constexpr Nanos longest_spin = tuned<Nanos>(40'000, 0);
+inline constexpr Nanos longest_spin = real_or_model<Nanos>(40'000, 0);
 
 // How the threads waiting for one condition pass the time before they sleep: a spin phase, and
 // then a yield phase.
@@ -231,8 +231,8 @@ class SpinPolicy {
 
   YieldStats& yields_;
   const Nanos poll_gap_;
-  Hint<int> spinners_{0};
-  Hint<bool> runs_are_short_{false};
+  AdvisoryAtomic<int> spinners_{0};
+  AdvisoryAtomic<bool> runs_are_short_{false};
   Backoff<64> spin_phase_;
   Backoff<256> yield_phase_;
 };

@@ -12,7 +12,17 @@
 namespace penstock::detail {
 
 /// For fail(): a null error would pass for a cancel.
-inline std::exception_ptr required(std::exception_ptr error) {
+/// Fails `primitive` with `error`, or cancels it if that is null.
+template <class Primitive>
+void fail_or_cancel(Primitive& primitive, const std::exception_ptr& error) {
+  if (error) {
+    primitive.fail(error);
+  } else {
+    primitive.cancel();
+  }
+}
+
+inline std::exception_ptr checked_error(std::exception_ptr error) {
   if (!error) throw std::invalid_argument("penstock: fail() needs an exception");
   return error;
 }

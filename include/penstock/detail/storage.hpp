@@ -19,7 +19,7 @@ template <class T>
 concept Item = std::is_object_v<T> && !std::is_const_v<T> && !std::is_array_v<T> &&
                std::is_move_constructible_v<T> && std::is_nothrow_destructible_v<T>;
 
-inline std::size_t positive(std::size_t count, const char* what) {
+inline std::size_t checked_positive(std::size_t count, const char* what) {
   if (count == 0) throw std::invalid_argument(std::string("penstock: ") + what + " must not be 0");
   return count;
 }

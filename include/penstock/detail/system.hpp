@@ -27,7 +27,7 @@ inline constexpr std::size_t cache_line = 128;
 
 /// Advice or a statistic: always relaxed, and no contract depends on its value.
 template <class T>
-using Hint = std::atomic<T>;
+using AdvisoryAtomic = std::atomic<T>;
 
 }  // namespace penstock::detail
 
@@ -50,9 +50,10 @@ template <class Function>
 using OnStop = std::stop_callback<Function>;
 inline bool stop_requested(const std::stop_token& token) noexcept { return token.stop_requested(); }
 
-/// A threshold. A checker takes the second value, to reach in a few steps what lies beyond it.
+/// A threshold. The model checker takes the second value, to reach in a few steps what lies beyond
+/// it.
 template <class T>
-constexpr T tuned(T in_use, T /*when_checked*/) noexcept {
+constexpr T real_or_model(T in_use, T /*when_checked*/) noexcept {
   return in_use;
 }
 

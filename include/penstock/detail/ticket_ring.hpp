@@ -38,8 +38,10 @@ class Mode {
   Phase phase() const noexcept { return static_cast<Phase>(number_ % phases); }
   bool has_session() const noexcept { return phase() >= tickets; }
 
-  /// Whether no session has begun or been completed between the two.
-  bool has_same_ring_as(Mode other) const noexcept { return number_ / 2 == other.number_ / 2; }
+  /// The items are in slots in the first two phases, and in cells in the last two.
+  bool has_not_switched_since(Mode other) const noexcept {
+    return number_ / 2 == other.number_ / 2;
+  }
 
   /// The number of the next mode with this phase.
   std::uint64_t next(Phase wanted) const noexcept {
@@ -94,7 +96,7 @@ class TicketRing {
   /// that it spins is added to `waits`.
   Cell* take(Side side, Condition& waits) noexcept {
     // Acquires the session from begin_session(). Releases this thread's earlier calls to
-    // end_session() and is_empty().
+    // stop_issuing() and is_empty().
     const std::uint64_t ticket = counter(side).next.fetch_add(1, acq_rel);
     if (ticket & ended) return nullptr;
     check_limit(side, ticket);
@@ -132,12 +134,13 @@ class TicketRing {
   }
 
   void finish(Side side, Cell* cell) noexcept {
+    // A push takes the stamp from 2t to 2t + 1. A pop takes it on to 2(t + cells), a lap later.
     const std::uint64_t step = side == Side::pushes ? 1 : 2 * cell_count() - 1;
     cell->stamp.store(cell->stamp.load(relaxed) + step, release);
     holder_left_.notify(1);
   }
 
-  /// After end_session(). It leaves the cell as it is.
+  /// After stop_issuing(). It leaves the cell as it is.
   void withdraw(Side side) noexcept {
     // Pairs with the acquire in is_drained(): this thread is done with the cell and the session.
     counter(side).withdrawn.fetch_add(1, release);
@@ -145,7 +148,7 @@ class TicketRing {
   }
 
   /// For a ticket's holder, or with both ends locked: either keeps the session from changing.
-  void end_session() noexcept {
+  void stop_issuing() noexcept {
     for (Counter& counter : counters_) {
       // Pairs with the release in take(): a consumer that withdraws sees every push that finished
       // before any ticket was taken.
@@ -158,9 +161,9 @@ class TicketRing {
   // Switching modes, with both ends locked.
 
   /// Lays out `cells` for a session, with the queue's items in the first of them.
-  /// `move_in(older, to)` relocates the item with `older` items before it.
-  void give_items(std::size_t cells, Totals totals,
-                  FunctionRef<void(std::size_t, void*)> move_in) noexcept {
+  /// `move_in(from_front, to)` relocates the item with `from_front` items before it.
+  void move_items_in(std::size_t cells, Totals totals,
+                     FunctionRef<void(std::size_t, void*)> move_in) noexcept {
     for (; cells_made_ < most_cells_; ++cells_made_) std::construct_at(cell_at(cells_made_));
     const std::uint64_t last = std::max(counter(Side::pushes).issued_until.load(relaxed),
                                         counter(Side::pops).issued_until.load(relaxed));
@@ -180,7 +183,7 @@ class TicketRing {
 
   enum class Pushes { allowed, refused };
 
-  /// After give_items().
+  /// After move_items_in().
   void begin_session(const SessionLimit& limit, Pushes pushes) noexcept {
     Counter& in = counter(Side::pushes);
     Counter& out = counter(Side::pops);
@@ -192,8 +195,8 @@ class TicketRing {
     holder_left_.turn_asymmetric();
     in.next.store(in.first | ended, relaxed);
     out.next.store(out.first | ended, relaxed);
-    // The mode goes first, so that a ticket's holder never finds the mode before it. The pushes
-    // come next, so that none gets a ticket after a consumer has ended the session.
+    // The mode is stored first, so that no ticket's holder reads the previous mode. The pushes open
+    // before the pops, so that no push gets a ticket after a consumer has ended the session.
     mode_.store(mode().next(Mode::tickets), release);
     if (pushes == Pushes::allowed) in.next.store(in.first, release);
     out.next.store(out.first, release);
@@ -201,28 +204,29 @@ class TicketRing {
 
   Condition& holder_left() noexcept { return holder_left_; }
 
-  /// After end_session(): whether every holder has finished or withdrawn.
+  /// After stop_issuing(): whether every holder has finished or withdrawn.
   bool is_drained() noexcept {
-    std::uint64_t unfinished = 0;
+    std::uint64_t must_finish = 0;  // the tickets not withdrawn; the first items count as pushes
     for (Counter& counter : counters_) {
       const std::uint64_t issued_until = counter.issued_until.load(relaxed);
       if (issued_until == unknown) return false;
-      unfinished += issued_until - first_ticket_.load(relaxed) - counter.withdrawn.load(acquire);
+      must_finish += issued_until - first_ticket_.load(relaxed) - counter.withdrawn.load(acquire);
     }
     const Totals done = finished();
-    return unfinished == done.pushed + done.popped;
+    return must_finish == done.pushed + done.popped;
   }
 
-  /// Once drained. `move_out(older, from)` relocates the item with `older` items before it.
-  void take_items(FunctionRef<void(std::size_t, void*)> move_out) noexcept {
+  /// Once drained. `move_out(from_front, from)` relocates the item with `from_front` items before
+  /// it.
+  void move_items_out(FunctionRef<void(std::size_t, void*)> move_out) noexcept {
     std::uint64_t ticket = unknown;
     for (std::size_t i = 0; i < cell_count(); ++i)
       ticket = std::min(ticket, cell_at(i)->stamp.load(relaxed) / 2);
     const std::uint64_t end = counter(Side::pushes).issued_until.load(relaxed);
-    for (std::size_t older = 0; ticket < end; ++ticket) {
+    for (std::size_t from_front = 0; ticket < end; ++ticket) {
       Cell* const cell = cell_of(ticket);
       if (cell->stamp.load(relaxed) == 2 * ticket + 1)
-        move_out(older++, offset(cell, item_offset_));
+        move_out(from_front++, offset(cell, item_offset_));
     }
   }
 
@@ -254,9 +258,9 @@ class TicketRing {
   static constexpr std::uint64_t ended = std::uint64_t{1} << 63;
   static constexpr std::uint64_t unknown = ended - 1;
   static constexpr std::size_t most_bytes = 2 << 20;  // bounds the time that a switch takes
-  static constexpr std::uint64_t tickets_for_each_limit_check = tuned(64, 2);
+  static constexpr std::uint64_t tickets_for_each_limit_check = real_or_model(64, 2);
   static constexpr std::uint64_t tickets_for_each_timed_wait = 17;
-  static constexpr int polls_for_each_clock_reading = tuned(16, 1);
+  static constexpr int polls_for_each_clock_reading = real_or_model(16, 1);
 
   struct Counter {
     alignas(cache_line) Atomic<std::uint64_t> next{ended};      // with `ended`, it issues no ticket
@@ -291,7 +295,7 @@ class TicketRing {
 
   void check_limit(Side side, std::uint64_t ticket) noexcept {
     if (ticket % tickets_for_each_limit_check != 0) return;
-    if (!limit_.holds(side, ticket - counter(side).first, now())) end_session();
+    if (!limit_.holds(side, ticket - counter(side).first, now())) stop_issuing();
   }
 
   // False if the cell was still not ready after the session had ended.
@@ -308,7 +312,7 @@ class TicketRing {
         const Nanos time = now();
         start = std::min(start, time);
         is_over = time - start >= longest_spin || mode().phase() == Mode::tickets_ending;
-        if (is_over) end_session();
+        if (is_over) stop_issuing();
       }
       has_turn = is_ready(cell, side, ticket);
     }

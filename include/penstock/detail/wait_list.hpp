@@ -43,7 +43,7 @@ class WaitList {
     // Written under the list's mutex. The links then belong to the Wakeups that takes the node.
     Node* previous = nullptr;
     Node* next = nullptr;
-    std::uintptr_t taken_by = 0;  // that thread
+    std::uintptr_t taken_by = 0;  // the thread of that Wakeups
     bool is_listed = false;
     bool is_observer = false;
   };
@@ -148,7 +148,7 @@ class WaitList {
   // The bits above `symmetric` count the notifications since the list was last occupied.
   static constexpr std::uint32_t occupied = 1, symmetric = 2, tick = 4;
   // About as many plain fences as cost what one heavy fence does.
-  static constexpr std::uint32_t ticks_to_asymmetric = tuned<std::uint32_t>(2048, 1);
+  static constexpr std::uint32_t ticks_to_asymmetric = real_or_model<std::uint32_t>(2048, 1);
 
   [[gnu::noinline]] bool is_occupied() noexcept {
     const std::uint32_t state = state_.fetch_add(tick, release) + tick;
@@ -191,8 +191,8 @@ class WaitList {
     if (first_ == nullptr) state_.fetch_and(symmetric, relaxed);
   }
 
-  Atomic<std::uint32_t> state_{symmetric -
-                               tuned<std::uint32_t>(0, 2 * tick)};  // checked as it wraps
+  // In the model checker the count starts just short of wrapping, so that the wrap is covered.
+  Atomic<std::uint32_t> state_{symmetric - real_or_model<std::uint32_t>(0, 2 * tick)};
   const bool may_be_asymmetric_;
   Node* first_ = nullptr;
   Node* last_ = nullptr;

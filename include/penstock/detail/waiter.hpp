@@ -43,18 +43,19 @@ class Sleeper {
   Sleeper(const Sleeper&) = delete;
   Sleeper& operator=(const Sleeper&) = delete;
 
-  // A notifier that has taken a subscription still points to this, so it waits for each of those.
+  // A notifier that has unlinked a subscription still points to this Sleeper. It waits for them
+  // all.
   ~Sleeper() {
-    const bool is_taken = was_woken_ && subscriptions_.size() == 1;
-    int taken = 0;
+    const bool only_one_is_unlinked = was_woken_ && subscriptions_.size() == 1;
+    int notifiers = 0;
     for (Subscription& one : subscriptions_) {
-      if (!is_taken && one.condition->remove(one)) continue;
+      if (!only_one_is_unlinked && one.condition->remove(one)) continue;
       one.was_notified = true;
-      ++taken;
+      ++notifiers;
     }
-    if (taken != 0 && !was_woken_) first_arrived_.park(never);
-    if (taken <= 1) return;
-    if (arrivals_.fetch_add(-taken - 1, relaxed) != taken) last_arrived_.park(never);
+    if (notifiers != 0 && !was_woken_) first_arrived_.park(never);
+    if (notifiers <= 1) return;
+    if (arrivals_.fetch_add(-notifiers - 1, relaxed) != notifiers) last_arrived_.park(never);
     // Pairs with the release in arrive(): every notifier is done with this.
     (void)arrivals_.load(acquire);
   }
@@ -183,7 +184,7 @@ class Waiter {
 
  private:
   static constexpr Nanos longest_poll_in_a_coroutine = 200'000;
-  static constexpr Nanos longest_giving_way = tuned<Nanos>(1'000'000, 0);
+  static constexpr Nanos longest_giving_way = real_or_model<Nanos>(1'000'000, 0);
 
   void read_clock() noexcept {
     time_ = now();

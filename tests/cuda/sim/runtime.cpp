@@ -388,6 +388,12 @@ cudaError_t cudaFreeHost(void* address) {
   return call(__func__, [&] { release(address, true); });
 }
 
+cudaError_t cudaMemsetAsync(void* to, int value, std::size_t size, cudaStream_t handle) {
+  const std::span bytes(static_cast<std::byte*>(to), size);
+  return launch(handle, bytes, bytes,
+                [=] { std::ranges::fill(bytes, static_cast<std::byte>(value)); });
+}
+
 cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMemcpyKind kind,
                             cudaStream_t handle) {
   return call(__func__, [&] {

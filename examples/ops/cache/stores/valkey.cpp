@@ -14,7 +14,7 @@
 namespace penstock::ops {
 namespace {
 
-constexpr timeval patience{10, 0};
+constexpr timeval timeout{10, 0};
 
 // Writing to a lost server raises SIGPIPE, which would end the program without a word.
 class NoPipeSignal {
@@ -115,7 +115,7 @@ Valkey::Connection Valkey::connection() {
   }
   redisOptions options{};
   REDIS_OPTIONS_SET_TCP(&options, host_.c_str(), port_);
-  options.connect_timeout = options.command_timeout = &patience;
+  options.connect_timeout = options.command_timeout = &timeout;
   Connection made(redisConnectWithOptions(&options), redisFree);
   if (!made) throw std::bad_alloc();
   if (made->err != 0) throw failure(std::string("cannot connect: ") + made->errstr);

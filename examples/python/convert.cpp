@@ -178,7 +178,7 @@ py::object to_python(const ops::Value& value) {
   if (value.kind() == ops::Kind::sequence) return tuple_of(value.elements());
   if (value.device() != nullptr) return to_python(ops::settled_stub(value));
   py::array array = array_of(value);
-  array.attr("setflags")(false);
+  array.attr("setflags")(py::arg("write") = false);
   return array;
 }
 

@@ -23,26 +23,21 @@ Data data_at(const std::string& path) {
 Data data_of_files(const py::iterable& files, const py::object& labels) {
   ops::FileNames paths;
   for (const py::handle file : files) paths.add(file.cast<std::string_view>());
-  const auto list = std::make_shared<ops::FileList>(
-      py::isinstance<py::list>(labels)
-          ? ops::FileList::with_classes(paths, labels.cast<std::vector<std::string>>())
-          : ops::FileList(paths, to_tensor(labels)));
-  return {[list](const ops::DataOptions& options) {
-    return ops::DataSet::of_files(std::move(*list), options);
+  if (!py::isinstance<py::list>(labels)) {
+    const auto array = std::make_shared<const ops::Tensor>(to_tensor(labels));
+    return {[paths, array](const ops::DataOptions& options) {
+      return ops::DataSet::of_files({paths, array->clone()}, options);
+    }};
+  }
+  return {[paths, names = labels.cast<std::vector<std::string>>()](ops::DataOptions options) {
+    const ops::Findings chosen{std::exchange(options.classes, {})};
+    return ops::DataSet::of_files(ops::FileList::with_classes(paths, names, chosen), options);
   }};
 }
 
 Data data_of_shards(const std::vector<std::string>& patterns) {
   return {[patterns](const ops::DataOptions& options) {
-    std::vector<std::filesystem::path> shards;
-    for (const std::string& pattern : patterns) {
-      if (ops::is_pattern(pattern) && !std::filesystem::exists(pattern)) {
-        shards.append_range(ops::files_matching(pattern));
-      } else {
-        shards.emplace_back(pattern);
-      }
-    }
-    return ops::DataSet::of_shards(shards, options);
+    return ops::DataSet::of_shards({std::from_range, patterns}, options);
   }};
 }
 

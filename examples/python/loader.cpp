@@ -57,11 +57,12 @@ struct Epochs {
   /// None, or makes a framework's array of a TensorNode.
   py::object pop(ops::Progress& place, const py::object& convert) {
     ops::Loader& loader = *running->loader;
-    Result<ops::LoadedBatch> batch = Status::empty;
     try {
       (void)await([&](const Wait& wait) {
-        batch = loader.next(wait);
-        return batch.status();
+        if (!undelivered) undelivered = loader.next(wait);
+        const Status status = undelivered->status();
+        if (status == Status::timeout) undelivered.reset();
+        return status;
       });
     } catch (const Interrupted&) {
       throw;
@@ -70,10 +71,16 @@ struct Epochs {
       running.end();  // it holds the error, whose traceback will hold this
       throw;
     }
+    // A handler that saves the state, or raises, must find the batch still to come.
+    if (PyErr_CheckSignals() != 0) throw Interrupted();
+    Result<ops::LoadedBatch> batch = *std::exchange(undelivered, std::nullopt);
+    py::object popped = batch ? python_batch(*std::move(batch), convert) : py::none();
     place = loader.place();
-    if (!batch) return py::none();
+    return popped;
+  }
 
-    const ops::BatchInfo& info = batch->info;
+  py::object python_batch(ops::LoadedBatch batch, const py::object& convert) const {
+    const ops::BatchInfo& info = batch.info;
     if (info.is_repeat)
       warnings->emplace_back("repeated a row, so that this rank has as many batches as the others");
     const auto column_at = [&](std::size_t column) -> py::object {
@@ -83,10 +90,10 @@ struct Epochs {
           strings.append(string_of(type, bytes));
         return strings;
       }
-      py::object node = to_python(ops::settled_stub(std::move(batch->columns[column])));
+      py::object node = to_python(ops::settled_stub(std::move(batch.columns[column])));
       return convert.is_none() ? node : convert(node);
     };
-    const bool has_index = loader.batches().options().with_index;
+    const bool has_index = running->loader->batches().options().with_index;
     return py::make_tuple(structure_of(*info.schema, plain).build(column_at),
                           has_index ? column_at(info.columns.size() - 1) : py::none());
   }
@@ -95,6 +102,7 @@ struct Epochs {
   std::shared_ptr<const Structure> plain;
   std::shared_ptr<Reasons> warnings;
   bool has_failed = false;
+  std::optional<Result<ops::LoadedBatch>> undelivered = std::nullopt;
 };
 
 // A trainer may choose the GPU, and start the other ranks, after the loader is made.

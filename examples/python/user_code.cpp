@@ -1,6 +1,7 @@
 #include "python/user_code.hpp"
 
 #include <limits>
+#include <list>
 #include <optional>
 
 #include "python/convert.hpp"
@@ -22,9 +23,14 @@ py::object leaf_of(ops::Tensor column) {
     return py::reinterpret_borrow<py::object>(kept);
   }
   if (is_string(column.type())) return string_of(column.type(), column.chars());
+  // Python's own numbers would come back as these types.
+  using enum ops::DataType;
+  const bool is_plain =
+      column.type() == int64 || column.type() == float64 || column.type() == boolean;
   column.own();
-  const py::array array = array_of(std::move(column));
-  return is_scalar ? array.attr("item")() : py::object(array);
+  py::array array = array_of(std::move(column));
+  if (!is_scalar) return array;
+  return is_plain ? array.attr("item")() : py::object(array[py::tuple()]);
 }
 
 py::object referent_of(const Held& weak) {
@@ -74,8 +80,9 @@ class PythonSource final : public ops::Source {
     keep_thread_state();
     const WithGil gil;
     const py::object reader = referent_of(reader_);
-    std::optional<Acquired> turn;
-    if (!is_thread_safe_) turn.emplace(reader.attr("lock"));
+    std::list<Acquired> turn;
+    for (const py::handle lock : is_thread_safe_ ? py::tuple() : py::tuple(reader.attr("locks")))
+      turn.emplace_back(py::reinterpret_borrow<py::object>(lock));
     const py::object data = reader.attr("data");
     const py::object all = stop.stop_requested() ? py::none() : get_items(reader, rows);
     ops::Arena arena(blocks_);
@@ -120,6 +127,7 @@ class PythonSource final : public ops::Source {
     const std::size_t column = so_far.size();
     if (leaves_ == Leaves::converted || so_far.schema->columns()[column].role != ops::Role::value)
       return false;
+    if (so_far.schema->lists_only_masks()) return false;
     return leaves_ == Leaves::kept || so_far.role_of(column) != ops::Role::image;
   }
 

@@ -9,6 +9,7 @@
 // Resuming    A coroutine is resumed only by such a job, and is not suspended if the call can go
 //             ahead. It gets what the blocking call would return or throw.
 // Stopping    An await that its token ends returns cancelled, and has taken or given nothing.
+// Items       An awaited pop moves its item once more on resuming, when it has left the primitive.
 // Sharing     An await counts as a call in flight. It may share a primitive with threads and
 //             selects.
 // Lifetime    An await refers to its primitive and its item. A suspended coroutine may be destroyed

@@ -1,6 +1,7 @@
 """A data set of the user's own: its structure, order, errors and padding."""
 
 import collections
+import concurrent.futures
 import gc
 import pickle
 import threading
@@ -85,6 +86,9 @@ def test_one_thread_at_a_time_reads_unless_it_is_thread_safe():
 
     data = Rows(100, alone)
     assert len(list(zip(load(data), load(data, seed=1), strict=True))) == 25
+    subset, joined = Rows(100, data.__getitem__), Rows(100, data.__getitem__)
+    subset.dataset, joined.datasets = data, [subset, joined]
+    assert len(list(zip(load(subset), load(joined), load(data), strict=True))) == 25
 
     meeting = threading.Barrier(3, timeout=30)
     data = Rows(3, lambda i: meeting.wait() * 0 + i)
@@ -156,6 +160,20 @@ def test_indices_weights_and_the_index_column():
     for values, index in load(data, 300, with_index=True):
         assert np.array_equal(values, -index)
     assert list(load([], indices=[])) == []
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_an_empty_list_is_padded_to_rows_of_any_rank(order):
+    boxes = [np.zeros(0), np.array([[1, 2]])]
+    (batch,) = load([boxes[i] for i in order], pad=9, shuffle=False)
+    assert batch.tolist() == [[[[9, 9]], [[1, 2]]][i] for i in order]
+
+
+def test_loops_that_threads_begin_together_are_different_epochs():
+    loader, alone = load(range(50)), load(range(50))
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        epochs = list(pool.map(flat, [loader] * 32))
+    assert sorted(epochs) == sorted(flat(alone) for _ in epochs)
 
 
 def test_padding():

@@ -112,6 +112,9 @@ def test_another_global_batch_resumes_only_between_epochs(make):
     rows(loop)
     loader.load_state_dict(first.state_dict())
     assert rows(loader) == epoch(make, 1, shard=(2, 3))
+    same_rank = make(8, shard=(0, 2))
+    same_rank.load_state_dict(first.state_dict())
+    assert rows(same_rank) == epoch(make, 1, shard=(0, 2))
 
 
 def test_a_loader_follows_a_job_that_starts_after_it(make, monkeypatch):

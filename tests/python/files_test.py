@@ -59,6 +59,45 @@ def test_labels_may_be_any_array(folder):
         penstock.Loader(files, labels=[1, 2])
 
 
+def test_labels_keep_their_type_and_shape_through_a_cache_and_a_transform(folder, tmp_path):
+    files, plain = sorted(folder.glob("*/*")), np.arange(30)
+    for labels in (plain, plain[:, None], plain.view(np.float64), plain.astype(np.float32)):
+        options = {"cache": tmp_path / "cache", "transform": lambda row, rng: row}
+        _, got = next(iter(penstock.Loader(files, labels=labels, **options, **SMALL)))
+        assert (got.dtype, got.shape[1:]) == (labels.dtype, labels.shape[1:])
+
+
+def test_classes_choose_and_label_a_list_of_files(folder):
+    files = sorted(folder.glob("*/*"))[:3]
+    loader = penstock.Loader(
+        files, labels=["fox", "cat", "owl"], classes=["cat", "dog", "fox"], shuffle=False, **SMALL
+    )
+    assert [labels.tolist() for _, labels in loader] == [[2, 0]]
+
+
+def test_a_list_of_files_may_be_an_array_and_an_odd_one_is_named(folder):
+    files = sorted(folder.glob("*/*"))
+    expected = epochs(penstock.Loader(files, **SMALL))
+    for array in (np.array(files), np.array(files, dtype=str)):
+        assert epochs(penstock.Loader(array, **SMALL)) == expected
+    (folder / "Thumbs.db").write_bytes(b"junk")
+    with pytest.raises(penstock.DataError, match=r"Thumbs\.db"):
+        list(penstock.Loader([*files, folder / "Thumbs.db"]))
+    assert list(penstock.Loader(["see a.jpg", "b"], shuffle=False)) == [["see a.jpg", "b"]]
+
+
+def test_a_list_in_a_file_has_names_with_spaces_and_loses_no_label(tmp_path):
+    for name in ("IMG 1.jpg", "IMG 2.jpg"):
+        (tmp_path / name).write_bytes(encode(picture()))
+    (tmp_path / "list.txt").write_text("IMG 1.jpg\nIMG 2.jpg\n")
+    assert [labels.tolist() for _, labels in penstock.Loader(tmp_path / "list.txt", **SMALL)] == [
+        [0, 0]
+    ]
+    (tmp_path / "list.csv").write_text("IMG 1.jpg,\nIMG 2.jpg,1\n")
+    with pytest.raises(penstock.DataError, match="line 2: '1' is a label"):
+        penstock.Loader(tmp_path / "list.csv")
+
+
 def test_a_bad_file_in_a_row_is_named(tmp_path):
     (tmp_path / "bad.jpg").write_bytes(b"<html>")
     for file, words in (("bad.jpg", r"bad\.jpg: not a JPEG"), ("gone.jpg", r"gone\.jpg: No such")):
@@ -93,11 +132,13 @@ def test_a_mask_follows_its_image(augment, scale):
 @pytest.mark.parametrize(
     ("kind", "mode"),
     [
-        *(("PNG", mode) for mode in ("P", "L", "I;16", "RGB")),
+        *(("PNG", mode) for mode in ("P", "L", "I;16", "RGB", "LA", "RGBA")),
         *(("TIFF", mode) for mode in ("P", "L", "I;16", "I", "F", "1")),
         ("GIF", "P"),
         ("BMP", "P"),
+        ("BMP", "1"),
         ("PPM", "L"),
+        ("PPM", "I;16"),
     ],
 )
 def test_a_mask_keeps_its_values(kind, mode):
@@ -106,6 +147,31 @@ def test_a_mask_keeps_its_values(kind, mode):
     file = encode(mask, kind)
     (got,) = penstock.Loader([MaskFile(file)], size=(16, 21), resize=16, framework="numpy")
     assert np.array_equal(got[0], np.asarray(Image.open(io.BytesIO(file))))
+
+
+def test_a_mask_that_would_lose_channels_is_an_error():
+    with pytest.raises(penstock.DataError, match="one channel"):
+        list(penstock.Loader([MaskFile(encode(picture().convert("RGBA"), "TIFF"))]))
+
+
+@pytest.mark.parametrize("transform", [None, lambda row, rng: row])
+def test_a_mask_follows_an_image_that_is_an_array(transform):
+    levels = np.random.default_rng(0).integers(0, 5, (4, 4), np.uint8).repeat(25, 0).repeat(25, 1)
+    row = MaskFile(encode(Image.fromarray(levels), "PNG")), np.dstack([levels * 60] * 3), "name"
+    options = SMALL | {"size": 100, "transform": transform}
+    ((masks, images, _),) = penstock.Loader([row] * 8, **options)
+    assert (np.round(images[..., 0] / 60) == masks).mean(axis=(1, 2)).min() > 0.85
+
+
+def test_arrays_keep_their_size_and_need_their_channels_last():
+    pixels = np.asarray(picture(32, 24))
+    (batch,) = penstock.Loader([pixels] * 4, augment=True, framework="numpy")
+    assert batch.shape == (4, 24, 32, 3) and len({image.tobytes() for image in batch}) == 4
+    with pytest.raises(ValueError, match="keep their size"):
+        list(penstock.Loader([pixels], resize=300))
+    for options in ({"size": 8}, {"normalize": True}, {"augment": True}):
+        with pytest.raises(ValueError, match="channels last"):
+            list(penstock.Loader([pixels.transpose(2, 0, 1)], **options))
 
 
 def test_a_mask_of_another_shape_is_an_error():
@@ -140,19 +206,40 @@ def test_a_transform_comes_between_decoding_and_normalizing(folder):
             assert (one[:, :, 0] == 1).all() and np.array_equal(one[:, :, ::-1], other)
 
 
+def write_shard(path, *files):
+    with tarfile.open(path, "w") as archive:
+        for name, data in files:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+
+
+def test_no_row_of_a_shard_is_lost_unseen(tmp_path):
+    image, shard = encode(picture()), tmp_path / "0.tar"
+    rows = [((f"{key}.jpg", image), (f"{key}.cls", b"%d" % n)) for n, key in enumerate("aba")]
+    write_shard(shard, ("README.md", b""), *(file for row in rows for file in row))
+    (tmp_path / "0.tar.idx").write_text("an index")
+    ((_, labels),) = penstock.Loader(tmp_path, shuffle=False, **SMALL)
+    assert labels.tolist() == [0, 1, 2]
+    (tmp_path / "preview.jpg").write_bytes(image)
+    with pytest.raises(penstock.DataError, match="1 images and 1 tar archives"):
+        penstock.Loader(tmp_path)
+    for other in ([("b.jpeg", image)], [("b.flac", b""), ("b.json", b"")]):
+        write_shard(shard, ("a.jpg", image), *other)
+        with pytest.raises(penstock.DataError, match="b: its image is missing"):
+            list(penstock.Loader(shard, fields={"image": "jpg"}))
+
+
 def test_the_fields_of_shards(tmp_path):
     for shard in range(2):
-        with tarfile.open(tmp_path / f"{shard}.tar", "w") as archive:
-            for name, data in (
-                ("a.jpg", encode(picture())),
-                ("b.jpg", encode(picture())),
-                ("a.txt", f"é{shard}".encode()),
-                ("b.txt", b""),
-                *((f"{key}.seg.png", encode(Image.new("L", (96, 64), 7), "PNG")) for key in "ab"),
-            ):
-                member = tarfile.TarInfo(name)
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
+        write_shard(
+            tmp_path / f"{shard}.tar",
+            ("a.jpg", encode(picture())),
+            ("b.jpg", encode(picture())),
+            ("a.txt", f"é{shard}".encode()),
+            ("b.txt", b""),
+            *((f"{key}.seg.png", encode(Image.new("L", (96, 64), 7), "PNG")) for key in "ab"),
+        )
     fields = {"image": "jpg", "caption": "txt", "mask": "mask:seg.png"}
     for data in (tmp_path, sorted(tmp_path.iterdir()), f"{tmp_path}/{{0..1}}.tar"):
         loader = penstock.Loader(data, fields=fields, shuffle=False, with_index=True, **SMALL)

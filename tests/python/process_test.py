@@ -62,6 +62,24 @@ def test_ctrl_c_while_a_loader_opens(folder):
             assert child.wait() == 0
 
 
+def test_a_signal_that_comes_with_a_batch_costs_neither_it_nor_the_state(folder):
+    code = """
+        class Rows(list):
+            def __getitem__(self, index):
+                if index == 0:
+                    time.sleep(0.01)
+                    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+                return index
+        loader = Loader(Rows(range(4)), 2, shuffle=False, framework="numpy")
+        loop = iter(loader)
+        try:
+            next(loop)
+        except KeyboardInterrupt:
+            print(loader.state_dict()["position"], [batch.tolist() for batch in loop])
+    """
+    assert outcome(folder, code) == (0, "0 [[0, 1], [2, 3]]\n", "")
+
+
 def test_a_loop_goes_on_after_ctrl_c(folder):
     code = """
         loop, rows = iter(Loader(folder, size=2000, batch_size=15, workers=1)), 0

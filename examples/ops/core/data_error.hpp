@@ -21,4 +21,14 @@ class BadRow : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Returns `read()`, and makes its BadRow a DataError that names the file.
+template <class Read>
+decltype(auto) naming_file(const std::filesystem::path& path, Read read) {
+  try {
+    return read();
+  } catch (const BadRow& cause) {
+    throw DataError(path, cause.what());
+  }
+}
+
 }  // namespace penstock::ops

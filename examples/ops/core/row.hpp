@@ -12,7 +12,12 @@ namespace penstock::ops {
 
 /// Without columns it was dropped or, if it has an error, could not be loaded.
 struct TensorRow : std::vector<Tensor> {
-  Role role_of(std::size_t column) const noexcept { return schema->role_of(column); }
+  /// In a row with masks and no listed image, the arrays are the images that the masks belong to.
+  Role role_of(std::size_t column) const noexcept {
+    const Role listed = schema->role_of(column);
+    const bool is_array = column < size() && (*this)[column].shape().rank() >= 2;
+    return listed == Role::value && is_array && schema->lists_only_masks() ? Role::image : listed;
+  }
 
   std::uint64_t id = 0;  ///< in its source
 

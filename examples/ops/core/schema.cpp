@@ -39,6 +39,10 @@ Role Schema::role_of(std::size_t column) const noexcept {
   return column == 0 && listed == Role::value && !lists_images() ? Role::image : listed;
 }
 
+bool Schema::lists_only_masks() const noexcept {
+  return lists_images() && !std::ranges::contains(columns_, Role::image, &Column::role);
+}
+
 bool Schema::lists_images() const noexcept {
   return std::ranges::any_of(columns_, [](const Column& one) { return one.role != Role::value; });
 }

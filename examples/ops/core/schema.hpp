@@ -45,7 +45,8 @@ class Schema : public std::enable_shared_from_this<Schema> {
 
   /// If no column is listed as an image, the first is taken for one.
   Role role_of(std::size_t column) const noexcept;
-  bool lists_images() const noexcept;
+  bool lists_images() const noexcept;  ///< masks count
+  bool lists_only_masks() const noexcept;
 
  private:
   std::vector<Column> columns_;

@@ -45,6 +45,27 @@ std::unique_ptr<Codec> image_of(OwnedPix pix, Samples samples, const std::string
   return image;
 }
 
+// For a BMP with a palette of two, which Leptonica has read.
+bool is_first_colour_darker(std::span<const std::uint8_t> file) {
+  constexpr std::size_t header_at = 14;
+  const auto palette =
+      file.subspan(std::min<std::size_t>(header_at + file[header_at], file.size()));
+  return palette.size() >= 8 &&
+         palette[0] + palette[1] + palette[2] < palette[4] + palette[5] + palette[6];
+}
+
+// Up to release 1.87, Leptonica reads a binary PGM's 16-bit samples in the host's byte order.
+void mend_byte_order(PIX* pix) {
+  constexpr std::array<std::uint8_t, 15> one{'P', '5', '\n', '1', ' ',  '1', '\n', '6',
+                                             '5', '5', '3',  '5', '\n', 0,   1};
+  l_uint32 value = 0;
+  pixGetPixel(OwnedPix(pixReadMemPnm(one.data(), one.size())).get(), 0, 0, &value);
+  if (value == 1) return;
+  const std::span words(pixGetData(pix), static_cast<std::size_t>(pixGetWpl(pix)) *
+                                             static_cast<std::size_t>(pixGetHeight(pix)));
+  for (l_uint32& two_samples : words) two_samples = std::rotl(std::byteswap(two_samples), 16);
+}
+
 void require_sides_within_limit(std::int64_t width, std::int64_t height) {
   require_within_limit(
       {static_cast<std::size_t>(std::abs(width)), static_cast<std::size_t>(std::abs(height))});
@@ -69,7 +90,12 @@ std::unique_ptr<Codec> open_bmp(std::span<const std::uint8_t> file, Samples samp
     plain[compression_at] = 0;
     file = plain;
   }
-  return image_of(OwnedPix(pixReadMemBmp(file.data(), file.size())), samples, "BMP");
+  OwnedPix pix(pixReadMemBmp(file.data(), file.size()));
+  // Leptonica takes the palette from a BMP of one bit, and makes 1 mean the darker colour.
+  if (pix && samples == Samples::stored && pixGetDepth(pix.get()) == 1 &&
+      is_first_colour_darker(file))
+    pixInvert(pix.get(), pix.get());
+  return image_of(std::move(pix), samples, "BMP");
 }
 
 std::unique_ptr<Codec> open_pnm(std::span<const std::uint8_t> file, Samples samples) {
@@ -79,7 +105,9 @@ std::unique_ptr<Codec> open_pnm(std::span<const std::uint8_t> file, Samples samp
                        nullptr) != 0)
     return image_of(nullptr, samples, "PPM");
   require_sides_within_limit(width, height);
-  return image_of(OwnedPix(pixReadMemPnm(file.data(), file.size())), samples, "PPM");
+  OwnedPix pix(pixReadMemPnm(file.data(), file.size()));
+  if (pix && file[1] == '5' && pixGetDepth(pix.get()) == 16) mend_byte_order(pix.get());
+  return image_of(std::move(pix), samples, "PPM");
 }
 
 }  // namespace penstock::ops

@@ -113,6 +113,7 @@ ImageTransform::Taken ImageTransform::transform_image(Tensor& column, Random& ra
     return (*resizer_)(part, crop.x, crop.y, crop.is_mirrored);
   };
   if (!is_file(column)) {
+    require_channels_last(column.spec());
     const Pixels all = Pixels::of(column);
     const Size whole{all.width, all.height};
     const Crop crop =

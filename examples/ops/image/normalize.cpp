@@ -69,6 +69,7 @@ TensorSpec Normalizer::result_for(const TensorSpec& image) const {
     throw std::invalid_argument("only uint8 images of 2 or 3 axes can be normalized, not " +
                                 to_string(image));
   }
+  require_channels_last(image);
   const std::int64_t channels = shape.rank() == 3 ? shape[2] : 1;
   if (tables_.size() != 1 && std::ssize(tables_) != channels) {
     throw std::invalid_argument(formatted("mean and std are for {} channels, but the images are {}",

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
 #include <type_traits>
 
 #include "ops/core/tensor.hpp"
@@ -16,6 +17,12 @@ struct Size {
 struct Rect {
   std::size_t x = 0, y = 0, width = 0, height = 0;
 };
+
+/// Throws std::invalid_argument for what can only be channels x height x width.
+inline void require_channels_last(const TensorSpec& image) {
+  if (image.shape.rank() != 3 || image.shape[0] > 4 || image.shape[2] <= 4) return;
+  throw std::invalid_argument("an image has its channels last, unlike " + to_string(image));
+}
 
 /// A view.
 struct Pixels {

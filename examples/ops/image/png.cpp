@@ -98,11 +98,11 @@ std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> file, Samples samp
     png_set_expand(png);
     png_set_strip_16(png);
     png_set_gray_to_rgb(png);
+    png_set_strip_alpha(png);
   } else {
     png_set_packing(png);
     png_set_swap(png);
   }
-  png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, reader.info);
   auto image = std::make_unique<WholeImage>(

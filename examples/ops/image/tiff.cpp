@@ -65,10 +65,12 @@ class TiffReader {
     return image;
   }
 
-  /// Of one channel. An image with more is read as RGB.
+  /// Of one channel, or 8-bit RGB.
   std::unique_ptr<WholeImage> stored() {
-    if (field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL) != 1) return rgb();
+    const std::size_t channels = field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
     const std::size_t bits = field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
+    if (channels == 3 && bits == 8) return rgb();
+    if (channels != 1) throw BadRow("a TIFF mask has one channel, or three of 8 bits");
     const auto format = field<std::uint16_t>(TIFFTAG_SAMPLEFORMAT);
     const Encoding encoding = format == SAMPLEFORMAT_IEEEFP ? Encoding::ieee_float
                               : format == SAMPLEFORMAT_INT  ? Encoding::integer

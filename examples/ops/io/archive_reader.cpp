@@ -1,5 +1,8 @@
 #include "ops/io/archive_reader.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "ops/io/files.hpp"
 
 namespace penstock::ops {
@@ -8,12 +11,10 @@ namespace {
 namespace fs = std::filesystem;
 
 bool starts_as_zip(const fs::path& path) {
-  try {
+  return naming_file(path, [&] {
     const Tensor start = read_file(path.c_str(), 4);
     return start.chars() == "PK\3\4" || start.chars() == "PK\5\6";
-  } catch (const BadRow& cause) {
-    throw DataError(path, cause.what());
-  }
+  });
 }
 
 }  // namespace
@@ -33,8 +34,10 @@ std::unique_ptr<ArchiveReader> open_archive(const fs::path& path) {
 }
 
 bool has_tar_extension(const fs::path& path) {
-  return path.extension() == ".tar" || path.extension() == ".tgz" ||
-         path.stem().extension() == ".tar";
+  constexpr std::array compressors{".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4"};
+  if (path.stem().extension() == ".tar" && std::ranges::contains(compressors, path.extension()))
+    return true;
+  return path.extension() == ".tar" || path.extension() == ".tgz";
 }
 
 bool is_archive(const fs::path& path) {

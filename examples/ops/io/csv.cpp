@@ -23,14 +23,12 @@ std::string from_utf16(std::string_view bytes) {
 }  // namespace
 
 std::string read_text(const std::filesystem::path& path) {
-  try {
+  return naming_file(path, [&] {
     const Tensor file = read_file(path.c_str());
     const std::string_view bytes = file.chars();
     if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from_utf16(bytes);
     return std::string(bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-  } catch (const BadRow& cause) {
-    throw DataError(path, cause.what());
-  }
+  });
 }
 
 void parse_csv(std::string_view text, char separator,

@@ -112,7 +112,11 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
   std::ofstream file(draft, std::ios::binary);
   file << content;
   file.close();
-  if (file && ::rename(draft.c_str(), target.c_str()) == 0) return;
+  // Without the sync, a power cut could leave the new name on an empty file.
+  Descriptor written;
+  if (file) written.number = ::open(draft.c_str(), O_WRONLY | O_CLOEXEC);
+  if (file && ::fdatasync(written.number) == 0 && ::rename(draft.c_str(), target.c_str()) == 0)
+    return;
   const std::string cause = last_error();
   ::unlink(draft.c_str());
   throw DataError(path, "cannot write it: " + cause);

@@ -48,12 +48,20 @@ struct FileFacts {
   std::time_t now = std::time(nullptr);
 };
 
+// Stored keys of plain labels cover their bytes alone.
+void add_labels(Digest& digest, std::size_t stream, const FileList& files) {
+  const Tensor& labels = files.label_array();
+  digest.add(stream, labels.bytes());
+  if (labels.type() != DataType::int64 || labels.shape().rank() != 1)
+    digest.add(stream, to_string(labels.spec()));
+}
+
 FileFacts facts_of(const FileList& files) {
   FileFacts facts;
   for (std::uint64_t id = 0; id < files.size(); ++id)
     facts.add(files.relative_name(id), files.name_of(id).c_str());
   for (Digest* const digest : {&facts.sizes, &facts.times, &facts.inodes})
-    digest->add(2, files.label_array().bytes());
+    add_labels(*digest, 2, files);
   return facts;
 }
 
@@ -64,11 +72,7 @@ FileFacts facts_of(std::span<const fs::path> archives) {
 }
 
 std::uint64_t content_of(const fs::path& archive, const CacheRequest& request) {
-  try {
-    return hash_file(archive.c_str(), request.parallel.stop);
-  } catch (const BadRow& cause) {
-    throw DataError(archive, cause.what());
-  }
+  return naming_file(archive, [&] { return hash_file(archive.c_str(), request.parallel.stop); });
 }
 
 // Release 0.2 stored the files of any other format as they were.
@@ -90,7 +94,7 @@ std::uint64_t content_of(const FileList& files, const CacheRequest& request) {
   });
   Digest digest;
   digest.add(0, std::as_bytes(std::span(hashes)));
-  digest.add(1, files.label_array().bytes());
+  add_labels(digest, 1, files);
   return digest.value();
 }
 

@@ -1,5 +1,7 @@
 #include "ops/loader/data_set.hpp"
 
+#include <mutex>
+
 #include "ops/core/digest.hpp"
 #include "ops/core/text.hpp"
 #include "ops/image/image_transform.hpp"
@@ -34,6 +36,38 @@ void require_only(Choices allowed, const DataOptions& options, std::string_view 
   if (!options.fields.empty() && !allowed.fields) refuse("fields");
 }
 
+void refuse_resizing(const CropOptions& crop) {
+  if (crop.resize || crop.interpolation != Interpolation::bilinear)
+    throw std::invalid_argument("these images keep their size; give one, to resize them");
+}
+
+// Augments the array in a row's first column, and keeps its size.
+class AugmentAtOwnSize {
+ public:
+  explicit AugmentAtOwnSize(const CropOptions& crop) : crop_(crop) {}
+
+  void operator()(TensorRow& row, Random& random) {
+    const Pixels image = Pixels::of(row[0]);
+    transform_for({image.height, image.width})(row, random);
+  }
+
+ private:
+  // Only the latest is kept, since the rows of a batch have one size unless they are padded.
+  ImageTransform transform_for(ImageSize size) {
+    const std::lock_guard lock(mutex_);
+    if (!latest_ || size.height != size_.height || size.width != size_.width) {
+      latest_.emplace(size, /*augment=*/true, crop_);
+      size_ = size;
+    }
+    return *latest_;
+  }
+
+  const CropOptions crop_;
+  std::mutex mutex_;
+  std::optional<ImageTransform> latest_;
+  ImageSize size_ = 0;
+};
+
 // What is done to a row before the cache, and what after.
 struct Stages {
   Stages(const DataOptions& options, std::optional<ImageSize> size, const std::string& name) {
@@ -47,8 +81,7 @@ struct Stages {
                name + ", " + form,
                {options.build_workers, options.stop_building}};
     if (!size) {
-      if (options.crop.resize || options.crop.interpolation != Interpolation::bilinear)
-        throw std::invalid_argument("these images keep their size; give one, to resize them");
+      refuse_resizing(options.crop);
       options.crop.check(usual_side, options.augment);
       return;
     }
@@ -136,6 +169,23 @@ DataSet open_folder(const fs::path& path, const DataOptions& options) {
   return open_files(std::make_shared<ImageFolder>(path, options.classes, options.split), options);
 }
 
+// The archives may be those that the images came from. Or they are the data, and an image strayed
+// in.
+DataSet open_folder_with_archives(const fs::path& path, std::size_t archives,
+                                  const DataOptions& options) {
+  DataSet data = open_folder(path, options);
+  const std::string how =
+      formatted("give {} to load the archives as shards", (path / "*.tar").string());
+  if (data.source->size() <= archives) {
+    throw DataError(path,
+                    formatted("it has {} images and {} tar archives; move the archives away, or {}",
+                              data.source->size(), archives, how));
+  }
+  data.findings.notices.push_back(
+      formatted("{}: its tar archives are left out; {}", path.string(), how));
+  return data;
+}
+
 DataSet open_csv(const fs::path& path, const DataOptions& options) {
   CsvOptions csv{options.split, options.classes};
   for (const auto& [name, column] : options.fields) {
@@ -189,13 +239,13 @@ DataSet DataSet::open(const DataOptions& given) {
   if (fs::is_directory(path, ignored)) {
     if (has_idx_images(path)) return open_idx(path, options);
     const std::vector<fs::path> shards = shards_in(path, options.split);
-    if (shards.empty() || (options.fields.empty() && ImageFolder::has_images(path)))
-      return open_folder(path, options);
+    if (shards.empty()) return open_folder(path, options);
+    if (options.fields.empty() && ImageFolder::has_images(path))
+      return open_folder_with_archives(path, shards.size(), options);
     options.split.reset();
     return of_shards(shards, options);
   }
-  if (is_pattern(path) && !fs::exists(path, ignored))
-    return of_shards(files_matching(path), options);
+  if (is_pattern(path) && !fs::exists(path, ignored)) return of_shards({path}, options);
   if (is_archive(path))
     return options.fields.empty() ? open_image_archive(path, options) : of_shards({path}, options);
   return has_csv_extension(path) ? open_csv(path, options) : open_idx(path, options);
@@ -206,8 +256,14 @@ DataSet DataSet::of_files(FileList files, const DataOptions& options) {
   return open_files(std::make_shared<FileList>(std::move(files)), options);
 }
 
-DataSet DataSet::of_shards(const std::vector<fs::path>& shards, const DataOptions& options) {
+DataSet DataSet::of_shards(const std::vector<fs::path>& patterns, const DataOptions& options) {
   require_only({.fields = true}, options, "these shards");
+  std::vector<fs::path> shards;
+  for (const fs::path& path : patterns) {
+    std::error_code ignored;
+    const bool is_plain = !is_pattern(path) || fs::exists(path, ignored);
+    shards.append_range(is_plain ? std::vector{path} : files_matching(path));
+  }
   const auto source = std::make_shared<WebDataset>(
       shards, options.fields, Parallel{options.build_workers, options.stop_building});
   const std::string fields = joined(
@@ -235,13 +291,15 @@ DataSet DataSet::of_rows(Shared<Source> source, const DataOptions& options,
     transform = through_checked_cache(request.place.open(key, request.description), request.prepare,
                                       stages.finish);
   }
-  const bool is_asked_for = options.size || options.augment;
+  const auto at_own_size = std::make_shared<AugmentAtOwnSize>(options.crop);
   return {.source = std::move(source),
           .size = size,
           .transform =
-              [is_asked_for, transform = after_reading_files(transform)](TensorRow& row,
-                                                                         Random& random) {
-                if (is_asked_for || row.schema->lists_images()) transform(row, random);
+              [options, at_own_size, transform = after_reading_files(transform)](TensorRow& row,
+                                                                                 Random& random) {
+                if (options.size || row.schema->lists_images()) return transform(row, random);
+                if (options.augment) return (*at_own_size)(row, random);
+                refuse_resizing(options.crop);
               },
           .has_cache = options.cache.has_value()};
 }

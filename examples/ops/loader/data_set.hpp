@@ -43,9 +43,9 @@ struct DataSet {
   /// What options.path holds.
   static DataSet open(const DataOptions& given);
 
-  /// These ignore options.path.
+  /// These ignore options.path. Each of `patterns` is a shard, or stands for several.
   static DataSet of_files(FileList files, const DataOptions& options = {});
-  static DataSet of_shards(const std::vector<std::filesystem::path>& shards,
+  static DataSet of_shards(const std::vector<std::filesystem::path>& patterns,
                            const DataOptions& options = {});
 
   /// A source of your own. Its images are transformed if its rows' schema lists any, or if the

@@ -144,7 +144,7 @@ Identity Loader::find_identity() const {
 
 ResumeState Loader::resume(std::string_view text, const Identity& identity) const {
   Identity saved = ResumeState::identity_in(text);
-  if (saved["shard"] == identity.at("shard")) {
+  if (saved["shard"] == identity.at("shard") && saved["batch"] == identity.at("batch")) {
     ResumeState state = ResumeState::parse(text, identity);
     if (state.next.position > batches_.input().size()) {
       throw std::invalid_argument(

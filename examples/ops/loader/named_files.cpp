@@ -62,11 +62,7 @@ MapOp::Function after_reading_files(MapOp::Function then) {
           row.role_of(column) == Role::value)
         continue;
       paths.emplace_back(row[column].chars());
-      try {
-        row[column] = read_file(paths.back().c_str());
-      } catch (const BadRow& cause) {
-        throw DataError(paths.back(), cause.what());
-      }
+      naming_file(paths.back(), [&] { row[column] = read_file(paths.back().c_str()); });
     }
     try {
       then(row, random);

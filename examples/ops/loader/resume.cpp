@@ -37,7 +37,7 @@ void require_same(const Identity& saved, const Identity& ours) {
 // What `extract` makes of a state's JSON.
 template <class Extract>
 auto read_state(std::string_view text, Extract extract) {
-  const Json json = Json::parse(text, nullptr, false);
+  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object() || json.value("format", Json()) != format)
     throw std::invalid_argument("it is not a Penstock resume state, or is damaged");
   try {

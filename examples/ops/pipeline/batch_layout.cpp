@@ -11,8 +11,11 @@
 namespace penstock::ops {
 namespace {
 
-// An empty list has no type of its own.
+// An empty list has no type of its own, nor any axis but its first.
+bool is_empty_list(const Shape& shape) { return shape.rank() == 1 && shape[0] == 0; }
+
 bool can_pad_to(const TensorSpec& row, const TensorSpec& longest) {
+  if (is_empty_list(row.shape)) return longest.shape.rank() != 0;
   return row.shape.rank() == longest.shape.rank() &&
          (row.type == longest.type || row.shape.elements() == 0);
 }
@@ -69,7 +72,8 @@ void BatchLayout::make(const BatchOp& batches, std::span<const TensorRow> known,
   info.columns.reserve(first.size() + 1);
 
   for (std::size_t column = 0; column < first.size(); ++column) {
-    Place& place = places_.emplace_back(first[column].spec(), 0, false, options.pad, first.id);
+    Place& place = places_.emplace_back(first[column].spec(), /*stride=*/0, /*is_normalized=*/false,
+                                        options.pad, first.id);
     if (is_string(place.spec.type)) {
       info.strings.resize(first.size());
       info.strings[column].resize(info.rows);
@@ -81,7 +85,12 @@ void BatchLayout::make(const BatchOp& batches, std::span<const TensorRow> known,
       if (own != options.column_pads.end()) place.pad = own->second;
     }
     for (const TensorRow& row : place.pad ? known : known.first(0)) {
-      if (column >= row.size() || row[column].shape().rank() != place.spec.shape.rank()) continue;
+      if (column >= row.size()) continue;
+      if (is_empty_list(place.spec.shape) && row[column].shape().rank() > 1) {
+        place.spec = row[column].spec();
+        place.model = row.id;
+      }
+      if (row[column].shape().rank() != place.spec.shape.rank()) continue;
       if (place.spec.shape.elements() == 0) {
         place.spec.type = row[column].type();
         place.model = row.id;

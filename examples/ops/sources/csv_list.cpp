@@ -53,7 +53,7 @@ class CsvList {
   CsvList(fs::path path, const CsvOptions& options) : path_(std::move(path)), options_(options) {
     const std::string text = read_text(path_);
     std::vector<CsvRecord> above;
-    separator_ = separator_of(text);
+    separator_ = has_a_file_a_line(text) ? '\0' : separator_of(text);
     parse_csv(text, separator_, [&](const CsvRecord& record) {
       if (file_column_) {
         add(record);
@@ -112,6 +112,19 @@ class CsvList {
                               : static_cast<Number>(*number_in(label)));
     }
     return Tensor::of<Number>(numbers);
+  }
+
+  // By the first line that names an image, whose name may have a separator in it.
+  bool has_a_file_a_line(std::string_view text) const {
+    bool is_whole = false;
+    std::size_t lines = 0;
+    parse_csv(text, '\0', [&](const CsvRecord& record) {
+      ++lines;
+      if (!names_an_image(record.fields[0])) return lines < 3;
+      is_whole = is_file(record.fields[0]);
+      return false;
+    });
+    return is_whole;
   }
 
   // `first` is the first record that names an image. Those above it may name files too.
@@ -177,6 +190,11 @@ class CsvList {
     require(names_an_image(file) || is_file(file), file, "is not an image file");
     for (std::size_t column = width_; column < record.fields.size(); ++column)
       require(record.fields[column].empty(), record.fields[column], "is beyond the last column");
+    for (std::size_t column = 0; !label_column_ && header_.empty() && column < record.fields.size();
+         ++column) {
+      require(column == file_column_ || record.fields[column].empty(), record.fields[column],
+              "is a label, but the first row has none");
+    }
     const std::string label(label_column_ ? field(record, *label_column_) : "0");
     if (!label.empty()) all_labels_.insert(label);
     if (split_column_) {

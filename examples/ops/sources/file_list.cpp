@@ -39,14 +39,25 @@ FileList::FileList(std::string root, FileNames names, std::span<const std::int64
 
 FileList FileList::with_classes(const FileNames& paths, std::span<const std::string> names,
                                 Findings findings) {
+  if (paths.size() != names.size()) {
+    throw std::invalid_argument(
+        formatted("there are {} files, but {} labels", paths.size(), names.size()));
+  }
   Classes& classes = findings.classes;
   if (classes.empty()) {
     for (const std::string& name : names) classes.try_emplace(name);
     for (std::int64_t next = 0; auto& [name, label] : classes) label = next++;
   }
+  FileNames chosen;
   std::vector<std::int64_t> labels;
-  for (const std::string& name : names) labels.push_back(classes.at(name));
-  return {paths, Tensor::of<std::int64_t>(labels), std::move(findings)};
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!classes.contains(names[i])) continue;
+    chosen.add(paths[i]);
+    labels.push_back(classes.at(names[i]));
+  }
+  if (labels.empty() && !names.empty())
+    throw std::invalid_argument("no file has one of those classes");
+  return {chosen, Tensor::of<std::int64_t>(labels), std::move(findings)};
 }
 
 void FileList::load(std::uint64_t id, TensorRow& row) const {

@@ -17,7 +17,8 @@ class FileList : public Source {
   /// The first axis of `labels` has an entry for each path. Throws std::invalid_argument otherwise.
   FileList(const FileNames& paths, Tensor labels, Findings findings = {});
 
-  /// Each of `names` is a class. Unless `findings` has the classes, labels follow the names' order.
+  /// Each of `names` is a class. If `findings` has classes, they choose and label the files.
+  /// Otherwise labels follow the names' order.
   static FileList with_classes(const FileNames& paths, std::span<const std::string> names,
                                Findings findings = {});
 

@@ -58,7 +58,7 @@ class ArchiveTree final : public FolderTree {
     };
     add_folder("");
     for (const std::string& folder : listing.folders) add_folder(folder);
-    for (const auto& [name, file] : files) add_image(name, file, false);
+    for (const auto& [name, file] : files) add_image(name, file, /*is_through_link=*/false);
 
     label_files_ = listing.label_files;
     for (const auto& [name, target] : listing.links) {
@@ -68,7 +68,7 @@ class ArchiveTree final : public FolderTree {
       if (folders_.contains(target + '/')) {
         add_folder(name + '/');
         for (const auto& [inner, file] : under(files, target + '/'))
-          add_image(name + inner.substr(target.size()), file, true);
+          add_image(name + inner.substr(target.size()), file, /*is_through_link=*/true);
       } else if (!files.contains(target) && !listing.other_files.contains(target) &&
                  !TarStream::is_passed_over(name) && !TarStream::is_passed_over(target)) {
         broken_links.push_back(name);

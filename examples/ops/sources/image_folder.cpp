@@ -78,11 +78,8 @@ Visited root_and_above(const fs::path& root) {
 }
 
 std::string read_label_file(const fs::path& path) {
-  try {
-    return std::string(read_file(path.c_str(), longest_label).chars());
-  } catch (const BadRow& cause) {
-    throw DataError(path, cause.what());
-  }
+  return naming_file(path,
+                     [&] { return std::string(read_file(path.c_str(), longest_label).chars()); });
 }
 
 class DiskTree final : public FolderTree {

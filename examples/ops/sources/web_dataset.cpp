@@ -24,6 +24,35 @@ DataType type_for_extension(const std::string& extension) {
   return last == "txt" || last == "json" ? DataType::text : DataType::binary;
 }
 
+// Groups a shard's files into rows, in the order that they come.
+class RowsByKey {
+ public:
+  /// True if the file begins a row. A lone file that is not wanted, such as README.md, begins none.
+  bool add_file(const std::string& key, const std::string& path, bool is_wanted) {
+    const bool follows_its_key = previous_key_ == key;
+    previous_key_ = key;
+    const auto row = row_of_key_.find(key);
+    const auto earlier = row_of_path_.find(path);
+    const bool has_row = row != row_of_key_.end();
+    // Shards that were joined repeat their keys.
+    const bool repeats = has_row && earlier != row_of_path_.end() && earlier->second == row->second;
+    const bool begins_row = has_row ? repeats && !follows_its_key : is_wanted || follows_its_key;
+    row_of_path_[path] = has_row && !begins_row ? row->second : count_;
+    if (begins_row) {
+      row_of_key_[key] = count_;
+      ++count_;
+    }
+    return begins_row;
+  }
+
+  std::size_t row_of(const std::string& key) const { return row_of_key_.at(key); }
+
+ private:
+  std::unordered_map<std::string, std::size_t> row_of_key_, row_of_path_;
+  std::string previous_key_;
+  std::size_t count_ = 0;
+};
+
 }  // namespace
 
 WebDataset::Reading::Reading(const Field& field, Column& column) {
@@ -57,11 +86,7 @@ WebDataset::WebDataset(const std::vector<std::filesystem::path>& shards,
 
   for (const std::filesystem::path& path : shards) shards_.push_back({path.string()});
   parallel.for_each(shards_.size(), [this](std::uint64_t number) {
-    try {
-      index(shards_[number]);
-    } catch (const BadRow& cause) {
-      throw DataError(shards_[number].path, cause.what());
-    }
+    naming_file(shards_[number].path, [&] { index(shards_[number]); });
   });
   for (std::uint64_t rows = 0; Shard& shard : shards_) {
     rows += shard.keys.size();
@@ -96,7 +121,7 @@ void WebDataset::index(Shard& shard) {
     return {*offset, size, Where::spilled};
   };
 
-  std::unordered_map<std::string, std::size_t> row_of;
+  RowsByKey rows;
   std::unordered_map<std::string, Extent> files;           // by path, for links
   std::vector<std::pair<std::size_t, std::string>> links;  // a place in the extents, and its target
   while (const std::optional<ArchiveReader::Entry> entry = reader->next()) {
@@ -104,13 +129,18 @@ void WebDataset::index(Shard& shard) {
     const std::size_t dot = path.find('.', path.rfind('/') + 1);
     if (entry->is_folder || dot == std::string::npos || is_hidden(path)) continue;
     const std::string extension = lower_case(path.substr(dot + 1));
+    const std::string key = path.substr(0, dot);
+    const bool is_wanted =
+        is_image_extension(extension) ||
+        std::ranges::any_of(readings_, [&](const Reading& one) { return one.matches(extension); });
+    if (rows.add_file(key, path, is_wanted)) {
+      shard.keys.add(key);
+      shard.extents.resize(shard.keys.size() * readings_.size());
+    }
     std::optional<Extent> extent;
     for (std::size_t column = 0; column < readings_.size(); ++column) {
       if (!readings_[column].matches(extension)) continue;
-      const auto [row, is_new] = row_of.try_emplace(path.substr(0, dot), shard.keys.size());
-      if (is_new) shard.keys.add(row->first);
-      shard.extents.resize(shard.keys.size() * readings_.size());
-      const std::size_t place = row->second * readings_.size() + column;
+      const std::size_t place = rows.row_of(key) * readings_.size() + column;
       if (shard.extents[place].kind != Where::missing && !files.contains(path)) continue;
       if (!extent) extent = entry->target ? Extent() : extent_of(*entry, readings_[column].type);
       if (entry->target) links.emplace_back(place, *entry->target);

@@ -2,7 +2,8 @@
 //
 // Opening reads the headers into an index. Plain shards are then read in place, in any order.
 // Compressed ones are unpacked into a SpillFile. Rows follow the shards' order, and within a shard
-// that of their first files. A key ends at the first dot of a file's name.
+// that of their first files. A key ends at the first dot of a file's name. A file that comes again,
+// after those of other keys, begins another row.
 #pragma once
 
 #include <filesystem>

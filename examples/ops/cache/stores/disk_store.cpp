@@ -184,7 +184,7 @@ class DiskStore final : public Store {
     const ByteLock one_process(*file_.writing, writer_byte, exclusive_lock);
     if (fs::file_size(data_file(file_.folder)) != 0) return;
     try {
-      const LmdbMap first_pages(file_.folder, 0, true);
+      const LmdbMap first_pages(file_.folder, /*size=*/0, /*is_writable=*/true);
     } catch (...) {
       fs::resize_file(data_file(file_.folder), 0);
       throw;

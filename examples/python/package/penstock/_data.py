@@ -19,12 +19,36 @@ class Dataset(Protocol):
     def __getitem__(self, index: int, /) -> Any: ...
 
 
+_locks: "weakref.WeakValueDictionary[tuple[int, int], threading.Lock]" = (
+    weakref.WeakValueDictionary()
+)
+
+
+def _ids_within(data: object) -> set[int]:
+    """Of a data set, and of those that it wraps as PyTorch's Subset and ConcatDataset do."""
+    found, to_do = set(), [data]
+    while to_do:
+        one = to_do.pop()
+        if id(one) in found or isinstance(one, str) or not hasattr(type(one), "__getitem__"):
+            continue
+        found.add(id(one))
+        members = getattr(one, "__dict__", {})
+        to_do.append(members.get("dataset"))
+        if isinstance(members.get("datasets"), list | tuple):
+            to_do.extend(members["datasets"])
+    return found
+
+
 class Reader:
-    """A data set, and the lock that all its loaders in this process share."""
+    """A data set, and the locks that it shares with the other loaders of any part of it."""
 
     def __init__(self, data: Any) -> None:
         self.data = data
-        self.lock = threading.Lock()
+        # All readers take them in the same order, so none can deadlock.
+        self.locks = tuple(
+            _locks.setdefault((os.getpid(), one), threading.Lock())
+            for one in sorted(_ids_within(data))
+        )
         self.has_getitems = callable(getattr(data, "__getitems__", None))
 
     def getitems(self, indices: list[int]) -> list[Any] | None:
@@ -36,13 +60,6 @@ class Reader:
         if not isinstance(rows, list) or len(rows) != len(indices):
             raise TypeError("__getitems__ must return a list, with one row for each index")
         return rows
-
-
-_readers: weakref.WeakValueDictionary[tuple[int, int], Reader] = weakref.WeakValueDictionary()
-
-
-def reader_of(data: Dataset) -> Reader:
-    return _readers.setdefault((os.getpid(), id(data)), Reader(data))
 
 
 class Transform:
@@ -82,13 +99,19 @@ def absolute(name: str, path: Path, folder: bytes) -> bytes:
     return os.path.join(folder, os.path.expanduser(file_name(name, path)))
 
 
-def _all_named(data: object, is_named_so: Callable[[bytes], bool]) -> bool:
-    return (
-        isinstance(data, list | tuple)
-        and bool(data)
-        and all(isinstance(one, str | os.PathLike) for one in data)
-        and all(is_named_so(os.fsencode(one)) for one in data)
-    )
+def _paths_in(data: Any) -> list[bytes]:
+    """Empty unless the data is a list, or an array of one axis, of names."""
+    is_array = getattr(data, "ndim", None) == 1 and getattr(data.dtype, "kind", None) in ("U", "O")
+    if not isinstance(data, list | tuple) and not is_array:
+        return []
+    is_paths = all(isinstance(one, str | os.PathLike) for one in data)
+    return [os.fsencode(one) for one in data] if is_paths else []
+
+
+def _count_named(paths: list[bytes], is_named_so: Callable[[bytes], bool]) -> int:
+    """0 if some are named otherwise and the first such name is no file: they are then text."""
+    named = list(filter(is_named_so, paths))
+    return len(named) if named and (len(named) == len(paths) or os.path.exists(named[0])) else 0
 
 
 def _of_files(files: Iterable[Path], labels: Any, folder: bytes) -> _core.Data:
@@ -110,9 +133,11 @@ def files_data(data: Any, labels: Any, *, has_fields: bool, folder: bytes) -> _c
         if not _core.is_pattern(os.fsencode(data)):
             os.stat(os.fsdecode(path))  # for the FileNotFoundError
         return _core.Data.at(path)
-    if labels is not None or _all_named(data, _core.names_an_image):
+    paths = _paths_in(data)
+    images, tars = _count_named(paths, _core.names_an_image), _count_named(paths, _core.names_a_tar)
+    if labels is not None or images > tars:
         return _of_files(data, labels, folder)
-    if _all_named(data, lambda path: has_fields or _core.names_a_tar(path)):
+    if tars or (paths and has_fields):
         return _core.Data.of_shards([absolute("a shard", shard, folder) for shard in data])
     if not (hasattr(data, "__len__") and hasattr(data, "__getitem__")):
         raise TypeError(

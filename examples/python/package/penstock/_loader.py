@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, KeysView, Mapping, Sequence, Sized
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from penstock import _core
 from penstock._arguments import flag, log, number, reals, row_numbers
-from penstock._data import Dataset, Files, Path, Transform, files_data, reader_of
+from penstock._data import Dataset, Files, Path, Reader, Transform, files_data
 from penstock._frameworks import converter
 from penstock._loop import Loop
 from penstock._options import options_of
@@ -131,7 +132,7 @@ class Loader:
         data = files_data(given.data, given.labels, has_fields=has_fields, folder=given.folder)
         self._reader = None
         if data is None:
-            self._reader = reader_of(given.data)
+            self._reader = Reader(given.data)
             data = _core.Data.of_rows(
                 weakref.ref(self._reader),
                 size=len(given.data),
@@ -153,6 +154,7 @@ class Loader:
         self.class_to_idx: dict[str, int] = self._opened.classes()
         self.classes = sorted(self.class_to_idx, key=self.class_to_idx.__getitem__)
         self._schedule = Schedule()
+        self._beginning = threading.RLock()
         self._warns_if_alone = shard == "auto"
         self._running_ahead: dict[int, _core.Epochs] = {}  # at the start of this epoch
 
@@ -243,11 +245,12 @@ class Loader:
         if self._warns_if_alone and not this_rank():
             log.warning('shard="auto" found no torchrun, mpirun or Slurm: taking every row')
         self._warns_if_alone = False
-        start = self._schedule.start_after(after)
-        ahead = self._running_ahead.pop(start.epoch, None) if start.position == 0 else None
-        self._running_ahead = {}  # first, so that a new run gets that one's memory
-        epochs = ahead or pipeline.start(start)
-        return self._schedule.begin(after, is_sharded=pipeline.is_sharded()), epochs
+        with self._beginning:  # starting lets other threads run, which must get other epochs
+            start = self._schedule.start_after(after)
+            ahead = self._running_ahead.pop(start.epoch, None) if start.position == 0 else None
+            self._running_ahead = {}  # first, so that a new run gets that one's memory
+            epochs = ahead or pipeline.start(start)
+            return self._schedule.begin(after, is_sharded=pipeline.is_sharded()), epochs
 
 
 class _Sampler:

@@ -13,7 +13,9 @@ from feeding import FeedCase, run
 from pictures import encode, photos, picture
 from PIL import Image, ImageOps, PngImagePlugin
 
-MORE = Path(os.environ.get("PENSTOCK_TEST_IMAGES", Path(__file__).parents[3] / "shared/images"))
+MORE = Path(
+    os.environ.get("PENSTOCK_TEST_IMAGES", Path(__file__).resolve().parents[3] / "shared/images")
+)
 OTHERS = ("GIF", "BMP", "TIFF", "WEBP", "PPM")
 JPEG, PNG = encode(picture()), encode(picture(), "PNG")
 
@@ -171,7 +173,7 @@ class PixelsTest(FeedCase):
         self.assertTrue((self.shown(square, *whole, "--flip", 0) == picture(64, 64)).all())
         self.assertTrue((self.shown(square, *whole, "--flip", 1)[:, ::-1] == picture(64, 64)).all())
 
-    @unittest.skipUnless(MORE.is_dir(), "no folder of further images")
+    @unittest.skipUnless(MORE.is_dir(), "PENSTOCK_TEST_IMAGES names no folder of images")
     def test_further_images(self):
         files = [file for file in sorted(MORE.rglob("*")) if file.suffix in (".jpg", ".png")]
         self.assertTrue(files)

@@ -1,7 +1,7 @@
 feed_option = get_option('feed')
 feed_needs = [ops_device_dep]
 foreach name : ['CLI11', 'nlohmann_json', 'indicators']
-  feed_needs += dependency(name, required: feed_option, disabler: true, include_type: 'system')
+  feed_needs += dependency(name, required: feed_option, allow_fallback: true, disabler: true, include_type: 'system')
 endforeach
 
 feed = executable(

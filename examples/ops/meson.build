@@ -1,8 +1,8 @@
 ops_option = get_option('ops') == 'enabled' or get_option('auto_features').enabled()
-xxhash_dep = dependency('libxxhash', required: ops_option, include_type: 'system')
+xxhash_dep = dependency('libxxhash', required: ops_option, allow_fallback: true, include_type: 'system')
 ops_needs = [penstock_dep, xxhash_dep.found() ? xxhash_dep : disabler()]
 foreach name : ['nlohmann_json', 'zlib']
-  ops_needs += dependency(name, required: ops_option, disabler: true, include_type: 'system')
+  ops_needs += dependency(name, required: ops_option, allow_fallback: true, disabler: true, include_type: 'system')
 endforeach
 ops_include = include_directories('..')
 

@@ -3,7 +3,7 @@ model_option = get_option('model').require(
   cpp.get_id() == 'gcc' and not get_option('b_sanitize').contains('thread') and not get_option('b_sanitize').contains('address'),
   error_message: 'the model checker needs GCC, and no sanitizer',
 )
-cli_dep = dependency('CLI11', required: model_option, include_type: 'system')
+cli_dep = dependency('CLI11', required: model_option, allow_fallback: true, include_type: 'system')
 if not cli_dep.found() or not cpp.has_header('relacy/relacy.hpp', required: model_option)
   subdir_done()
 endif

@@ -11,8 +11,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 BASICS = ROOT / "examples/basics"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 PROGRAMS = [Path(argument).resolve() for argument in sys.argv[1:]]
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 class DocsTest(unittest.TestCase):
@@ -34,10 +39,18 @@ class DocsTest(unittest.TestCase):
             for snippet in re.findall(r"```cpp\n(.*?)```", page.read_text(), re.S):
                 self.assertIn(snippet, sources, page.name)
 
+    def test_each_python_recipe_is_a_program(self):
+        sources = [file.read_text() for file in ROOT.glob("examples/python/*.py")]
+        recipes = re.findall(r"```python\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)
+        self.assertEqual([recipe in sources for recipe in recipes], [True] * 3)
+
     def test_each_link_leads_somewhere(self):
         for page in PAGES:
-            for target in re.findall(r"\]\(([^)#: ]+)[)#]", page.read_text()):
-                self.assertTrue((page.parent / target).exists(), f"{page.name}: {target}")
+            for path, anchor in re.findall(r"\]\(([^)#: ]*)#?([^): ]*)\)", page.read_text()):
+                target = page.parent / path if path else page
+                self.assertTrue(target.exists(), f"{page.name}: {path}")
+                if anchor:
+                    self.assertIn(anchor, anchors_in(target), f"{page.name}: {path}")
 
 
 if __name__ == "__main__":

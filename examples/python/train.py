@@ -5,6 +5,7 @@ torchrun --nproc-per-node 2 train.py FOLDER
 """
 
 import sys
+from functools import partial
 
 import penstock
 import torch
@@ -22,26 +23,23 @@ if is_shared:
     model = nn.parallel.DistributedDataParallel(model)
 
 shard = "auto" if is_shared else None
-train = penstock.Loader(sys.argv[1], batch_size=128, normalize=True, shard=shard)
-test = penstock.Loader(sys.argv[1], batch_size=1000, normalize=True, shard=shard, split="test")
+make_loader = partial(penstock.Loader, sys.argv[1], normalize=True, shard=shard, framework="torch")
+train, test = make_loader(batch_size=128), make_loader(batch_size=1000, split="test")
 optimizer = torch.optim.Adam(model.parameters())
 schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, EPOCHS * len(train))
 
 for epoch in range(EPOCHS):
     counts = torch.zeros(3, dtype=torch.int64)  # rows trained on, tested, and right
     for images, labels in train:
-        x, y = torch.from_dlpack(images), torch.from_dlpack(labels)
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x), y).backward()
+        nn.functional.cross_entropy(model(images), labels).backward()
         optimizer.step()
         schedule.step()
         counts[0] += len(labels)
     with torch.no_grad():
         for images, labels in test:
             counts[1] += len(labels)
-            counts[2] += (
-                model(torch.from_dlpack(images)).argmax(1) == torch.from_dlpack(labels)
-            ).sum()
+            counts[2] += (model(images).argmax(1) == labels).sum()
     if is_shared:
         distributed.all_reduce(counts)
     if not is_shared or distributed.get_rank() == 0:

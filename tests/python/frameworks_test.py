@@ -116,12 +116,22 @@ def test_the_module_neither_needs_nor_exports_libstdcxx():
 
 def test_the_manuals_programs_run(folder, monkeypatch, capsys):
     monkeypatch.chdir(folder.rename(folder.with_name("photos")).parent)
-    for program in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S):
+    pages = (ROOT / "README.md").read_text() + (ROOT / "docs/python.md").read_text()
+    for program in re.findall(r"```python\n(.*?)```", pages, re.S):
         exec(program, {})
     expected = (
-        "torch.Size([30, 3, 224, 224]) torch.float32\n" * 2 + f"(2, 3)\n{np.full((2, 3), 2.0)}\n"
+        "torch.Size([30, 3, 224, 224]) torch.float32\n" * 3 + f"(2, 3)\n{np.full((2, 3), 2.0)}\n"
     )
     assert capsys.readouterr().out == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks"), [("own_dataset", None), ("several_gpus", 2), ("resuming", None)]
+)
+def test_a_recipe_prints_what_its_comments_say(name, ranks, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    recipe = ROOT / f"examples/python/{name}.py"
+    assert run(recipe, ranks=ranks).splitlines() == re.findall(r"^# (.*)", recipe.read_text(), re.M)
 
 
 def test_a_state_goes_through_a_checkpoint(folder, tmp_path):

@@ -10,7 +10,7 @@
 namespace penstock::feed {
 namespace {
 
-// What has arrived on a GPU is read back.
+// A column on the host: a copy if it is on a GPU, and otherwise a view.
 ops::Tensor on_host(const ops::Tensor& column) {
   if (column.device() != nullptr) return column.clone();
   return {column.spec(), column.bytes().data()};
@@ -46,7 +46,7 @@ void Consumer::resume(const std::string& path) {
   if (!std::filesystem::exists(path)) return save();
   try {
     const ops::Tensor file = ops::read_file(path.c_str(), std::size_t{1} << 20U);
-    // These ranks do not keep step, so one's file says nothing of how far the others got.
+    // The ranks are not synchronized, so one's state file says nothing of the others' progress.
     if (options_.files_are_per_rank) (void)ops::ResumeState::parse(file.chars(), identity);
     state_ = loader_.resume(file.chars(), identity);
   } catch (const std::exception& error) {

@@ -1,6 +1,6 @@
 // penstock-feed: source -> workers -> batches -> DataQueue -> consumer.
 //
-// What it saves is whole at every moment, so Ctrl-C keeps its default meaning and ends it at once.
+// The state file is replaced atomically, so Ctrl-C needs no handler and ends the program at once.
 #include <exception>
 #include <new>
 

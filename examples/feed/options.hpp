@@ -15,7 +15,7 @@ struct Options {
   ops::DeviceName device;
   std::optional<std::uint64_t> stop_after;
   std::optional<std::string> state, trace, preview, remove_cache;
-  bool files_are_per_rank = false;  ///< the names of those three have the rank in them
+  bool files_are_per_rank = false;  ///< the state, trace and preview file names include the rank
   bool list_caches = false;
   bool digest = false;
   bool json = false;
@@ -23,7 +23,7 @@ struct Options {
   std::vector<std::string> notices;
 };
 
-/// Nothing if it printed the help or the version. Throws on a mistake.
+/// Returns nullopt after printing the help or the version. Throws on a bad command line.
 std::optional<Options> parse_options(int argc, const char* const* argv);
 
 }  // namespace penstock::feed

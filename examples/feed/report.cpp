@@ -19,7 +19,8 @@ using namespace std::chrono_literals;
 
 void say(std::string line) {
   std::ranges::replace_if(
-      line, [](unsigned char byte) { return byte < ' '; }, ' ');  // a file's name can hold any
+      // A file name may hold control characters.
+      line, [](unsigned char byte) { return byte < ' '; }, ' ');
   std::cerr << "penstock-feed: " + ops::without_password(line) + '\n';
 }
 

@@ -61,8 +61,8 @@ ops::DataType to_data_type(const py::dtype& dtype) {
   refuse(dtype, "one of the integer, float and bool types");
 }
 
-// As DLPack's C interface shows it, which is how PyTorch's tensors are read quickest. Nothing
-// unless it has that, and lies on the host in row-major order.
+// Views a tensor through DLPack's C exchange API, the quickest way to read PyTorch's. Returns
+// nullopt unless the object has that API, and lies on the host in row-major order.
 std::optional<ops::Tensor> view_through_dlpack(const py::handle& object) {
   PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<py::str> kept;
   const py::str& name =
@@ -148,7 +148,7 @@ ops::Tensor to_tensor(const py::handle& object, ops::Arena* arena) {
         [&] { return PyObject_CallFunction(as_array.ptr(), "OOs", object.ptr(), Py_None, "C"); });
   }
   const auto array = py::reinterpret_steal<py::array>(dense.release());
-  __builtin_prefetch(array.data());  // while its shape, which lies elsewhere, is fetched
+  __builtin_prefetch(array.data());  // overlaps with fetching the shape, which lies elsewhere
   const ops::Shape shape(std::span(array.shape(), static_cast<std::size_t>(array.ndim())));
   return copy_of(
       {{to_data_type(array.dtype()), shape}, static_cast<const std::byte*>(array.data())});

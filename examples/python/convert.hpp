@@ -11,10 +11,10 @@
 
 namespace penstock::python {
 
-/// The class of a node stands for its kind.
+/// A node's Python class, such as TensorNode, stands for its kind.
 ops::ResultType to_result_type(const py::handle& object);
 
-/// A tensor's is anything with a dtype and a shape, in which None is an unknown size.
+/// A tensor's description is anything with a dtype and a shape, in which None is an unknown size.
 ops::Description to_description(const py::handle& object);
 
 /// A tensor is a copy of anything that NumPy takes as an array. A stub is waited for.

@@ -8,7 +8,7 @@
 namespace penstock::python {
 
 struct Data {
-  /// It is called without the GIL.
+  /// Opens the data. Called without the GIL.
   std::function<ops::DataSet(const ops::DataOptions&)> open;
   bool is_python = false;  ///< loading runs the user's code
 };

@@ -17,14 +17,14 @@ namespace py = pybind11;
 using Held = std::shared_ptr<PyObject>;
 Held hold(py::object object);
 
-/// Bytes from the file system, which need not be UTF-8.
+/// Decodes bytes from the file system, which need not be UTF-8.
 py::str text_of(std::string_view bytes);
 
 /// A Python exception as one that a stub can keep, and raise any number of times.
 std::exception_ptr keep_exception(const py::handle& exception);
 
-/// What the user's code raised for this row, to be raised in the loop with its traceback. A run may
-/// skip it, unless it is such as a MemoryError or a SystemExit.
+/// Wraps what the user's code raised for this row, to be raised in the loop with its traceback. A
+/// run may skip the row, unless the exception is a MemoryError or, like SystemExit, no Exception.
 std::exception_ptr row_exception(const py::error_already_set& error, const std::string& row);
 
 /// Calls into Python, which may run the user's code while the interpreter exits. `call` returns a

@@ -1,4 +1,4 @@
-// ops::Loader, for penstock/_loader.py. That checks the arguments and counts the epochs.
+// ops::Loader, for penstock/_loader.py, which checks the arguments and counts the epochs.
 #include "ops/loader/loader.hpp"
 
 #include <pybind11/stl.h>
@@ -51,10 +51,10 @@ class Running {
                                                                     [this] { stop(); }};
 };
 
-// Batches from some place on. One thread at a time pops.
+// A stream of batches from some position on. One thread at a time pops.
 struct Epochs {
-  /// A batch and its indices, or None at an epoch's end. It moves `place` past them. `convert` is
-  /// None, or makes a framework's array of a TensorNode.
+  /// Returns a batch and its indices, or None at an epoch's end, and advances `place` past them.
+  /// `convert` is None, or turns a TensorNode into a framework's array.
   py::object pop(ops::Progress& place, const py::object& convert) {
     ops::Loader& loader = *running->loader;
     try {
@@ -68,10 +68,10 @@ struct Epochs {
       throw;
     } catch (...) {
       has_failed = true;
-      running.end();  // it holds the error, whose traceback will hold this
+      running.end();  // the run holds the error, whose traceback will hold this object
       throw;
     }
-    // A handler that saves the state, or raises, must find the batch still to come.
+    // A signal handler that saves the state, or raises, must find the batch still undelivered.
     if (PyErr_CheckSignals() != 0) throw Interrupted();
     Result<ops::LoadedBatch> batch = *std::exchange(undelivered, std::nullopt);
     py::object popped = batch ? python_batch(*std::move(batch), convert) : py::none();
@@ -105,12 +105,13 @@ struct Epochs {
   std::optional<Result<ops::LoadedBatch>> undelivered = std::nullopt;
 };
 
-// A trainer may choose the GPU, and start the other ranks, after the loader is made.
+// Picks the device late, since a trainer may choose the GPU, and start the other ranks, after the
+// loader is made.
 class Devices {
  public:
   explicit Devices(std::string_view name) : name_(ops::DeviceName::parse(name)) {}
 
-  /// Throws if there is no such GPU. It makes no context on one that has yet to be chosen.
+  /// Throws if there is no such GPU. Creates no CUDA context on a GPU that has yet to be chosen.
   void check() {
     if (name_.index) (void)current();
     if (name_.is_cuda && !name_.index) (void)ops::own_gpu();
@@ -120,7 +121,7 @@ class Devices {
     if (!name_.is_cuda) return ops::host_device();
     const int index = name_.index ? *name_.index : ops::own_gpu();
     if (const std::lock_guard lock(mutex_); gpus_.contains(index)) return gpus_.at(index);
-    // Making its context takes a while.
+    // Creating a CUDA context takes a while.
     const auto made = std::make_shared<std::shared_ptr<ops::Device>>();
     run_aside([made, index](const std::stop_token&) {
       *made = ops::gpu_device(index, run_in_background);
@@ -146,7 +147,7 @@ struct Opened {
 struct Pipeline {
   const ops::Loader& loader() const { return *opened->loader; }
 
-  // The user's code may change between epochs, so a run with any does not go on into the next.
+  // The user's code may change between epochs, so a run that calls any stops at its epoch's end.
   Epochs start(const ops::Progress& place) const {
     auto warnings = std::make_shared<Reasons>();
     ops::LoaderOptions options = loader().options();
@@ -159,7 +160,8 @@ struct Pipeline {
     started.seek(place);
     std::unique_ptr<Running> running;
     {
-      const WithoutGil others_run;  // once the exit has begun, this stops the workers
+      // Once the exit has begun, Running's constructor stops the workers.
+      const WithoutGil others_run;
       running = std::make_unique<Running>(std::move(started), opened->runs_python);
     }
     return {{std::move(running), "a Loader"}, opened->plain, warnings};

@@ -1,4 +1,4 @@
-// penstock._core. The package beside it gives it its public face.
+// The extension module penstock._core. The penstock package wraps it in the public API.
 #include "python/nodes.hpp"
 
 PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {

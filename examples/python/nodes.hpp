@@ -35,7 +35,7 @@ struct Handle : NodeHandle {
   const Node& node() const { return static_cast<const Node&>(*stub()); }
 };
 
-/// An object of the stub's own class.
+/// Wraps a stub in the Python class of its node.
 py::object to_python(ops::Stub stub, Origin origin = {});
 
 void bind_nodes(py::module_& module);

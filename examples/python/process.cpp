@@ -24,7 +24,7 @@ struct Process {
 
 Process* process = new Process;
 
-// The post fails with what `work` throws.
+// Runs `work` on a detached thread. The WaitPost is set when it ends, or fails with its exception.
 std::shared_ptr<WaitPost> in_background(std::function<void()> work,
                                         ops::Tally::Ticket ticket = process->background.enter()) {
   auto done = std::make_shared<WaitPost>();

@@ -18,7 +18,7 @@
 
 namespace penstock::python {
 
-/// The Python error that is set is the one to raise.
+/// Thrown when a signal handler has raised. The Python error that is set is the one to raise.
 struct Interrupted : std::exception {};
 
 struct TimedOut : std::runtime_error {
@@ -29,10 +29,11 @@ using ops::Origin;
 
 void watch_forks();
 
-/// Requested as the interpreter begins to exit. What has threads stops them in a callback.
+/// Its stop is requested as the interpreter begins to exit. Owners of threads stop them in a stop
+/// callback.
 std::stop_token exit_token() noexcept;
 
-/// For atexit: requests that, and waits for it and for all that runs in the background.
+/// For atexit: requests a stop on exit_token(), and waits for callbacks and background jobs.
 void prepare_to_exit();
 
 /// Whether another thread has begun the exit, so that this one should end quietly.
@@ -55,7 +56,7 @@ class WithoutGil {
   PyThreadState* state_;
 };
 
-/// For any thread, with or without it.
+/// Holds the GIL for a scope. Any thread may use it, whether or not it has the GIL already.
 class WithGil {
  public:
   WithGil() noexcept {
@@ -69,8 +70,8 @@ class WithGil {
   PyGILState_STATE state_{};
 };
 
-/// For a thread of C++, without the GIL. It keeps its Python state, such as a threading.local's,
-/// from one WithGil to the next.
+/// Makes a C++ thread keep its Python thread state, such as a threading.local's, from one WithGil
+/// to the next. Call it without the GIL.
 void keep_thread_state() noexcept;
 
 using Timeout = std::optional<double>;  ///< in seconds
@@ -88,16 +89,16 @@ void run_aside(std::function<void(std::stop_token)> work);
 void retire(const std::function<void()>& end,
             std::chrono::milliseconds timeout = std::chrono::seconds(1)) noexcept;
 
-/// Runs `job` on a thread of its own, which the exit waits for, or once that has begun on this one.
-/// It needs no GIL.
+/// Runs `job` on a new thread, which the interpreter's exit waits for. Once the exit has begun,
+/// runs it on this thread. It needs no GIL.
 void run_in_background(const std::function<void()>& job) noexcept;
 
 /// Runs `job` on a thread of its own, and waits a second for it. The exit does not wait for it, so
 /// it may be one that never ends. It is called without the GIL.
 void run_or_leave(std::function<void()> job) noexcept;
 
-/// Owns something whose destructor joins threads. A stuck one cannot hold up Python, and in a
-/// forked child it is left alone.
+/// Owns an object whose destructor joins threads. A stuck thread cannot hold up Python, and a
+/// forked child never destroys the object.
 template <class T>
 class Threaded {
  public:

@@ -47,7 +47,7 @@ ops::Callback<Stage(std::span<const Stage>)> stage_of(py::object function,
   };
 }
 
-// Once dropped it finishes its calls, unless the interpreter exits first.
+// An Executor whose destructor finishes its calls, unless the interpreter exits first.
 struct Stages : ops::Executor {
   ~Stages() { finish(); }  // NOLINT(bugprone-exception-escape): never on its own threads
 
@@ -64,7 +64,7 @@ struct Stages : ops::Executor {
 
 struct Executor {
   Executor() : stages(std::make_unique<Stages>(), "an Executor") {}
-  ~Executor() {  // NOLINT(bugprone-exception-escape): -> throws only where it is not here
+  ~Executor() {  // NOLINT(bugprone-exception-escape): -> throws only in a forked child
     if (stages.is_here() && !stages->is_idle()) stages.end(std::chrono::milliseconds(0));
   }
 

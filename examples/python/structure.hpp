@@ -46,10 +46,11 @@ class Structure final : public ops::Schema {
   Node top_;
 };
 
-/// The structures that a data set's rows have had. Many threads may use it at once.
+/// The structures seen so far in a data set's rows. Many threads may use one at once.
 class Structures {
  public:
-  /// Replaces `leaves` with those of `object`. Its structure lasts as long as this.
+  /// Replaces `leaves` with those of `object`, and returns its structure, which lasts as long as
+  /// this set.
   const Structure& flatten(const py::handle& object, std::vector<py::object>& leaves,
                            const RoleOf& role_of);
 

@@ -9,7 +9,7 @@
 namespace penstock::python {
 namespace {
 
-// A column that is a Python object is a string without an axis, at that object's address.
+// Wraps a Python object as a column: a binary tensor of rank 0 whose bytes are at its address.
 ops::Tensor kept_column(const py::handle& leaf) {
   return {{ops::DataType::binary, {}},
           reinterpret_cast<const std::byte*>(leaf.ptr()),
@@ -64,7 +64,7 @@ class PythonSource final : public ops::Source {
   std::uint64_t size() const override { return size_; }
   bool is_sequential() const override { return !is_thread_safe_; }
 
-  // Taking the GIL may take milliseconds.
+  // Many rows per call, since taking the GIL may take milliseconds.
   std::size_t best_run() const override {
     return is_thread_safe_ ? 16 : std::numeric_limits<std::size_t>::max();
   }
@@ -122,7 +122,7 @@ class PythonSource final : public ops::Source {
     }
   }
 
-  // Of the row's next column.
+  // Whether the row's next column stays a Python object.
   bool is_kept(const ops::TensorRow& so_far) const {
     const std::size_t column = so_far.size();
     if (leaves_ == Leaves::converted || so_far.schema->columns()[column].role != ops::Role::value)

@@ -23,11 +23,11 @@ enum class Leaves {
 std::shared_ptr<ops::Source> python_source(py::object reader, std::uint64_t size,
                                            bool is_thread_safe, Leaves leaves);
 
-/// `function` refers to what takes a row and a seed, and returns a row. Rows that come from C++
-/// have the structure `plain`.
+/// `function` is a weak reference to a callable that takes a row and a seed, and returns a row.
+/// Rows that come from C++ have the structure `plain`.
 ops::MapOp::Function python_transform(py::object function, std::shared_ptr<const Structure> plain);
 
-/// A row's or a batch's: its own, or else `plain`.
+/// The structure of a row or a batch: its schema if that is a Structure, and otherwise `plain`.
 const Structure& structure_of(const ops::Schema& schema,
                               const std::shared_ptr<const Structure>& plain) noexcept;
 

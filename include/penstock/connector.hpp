@@ -13,7 +13,8 @@
 //             what remains, then closed for good. Every push that returned ok is popped.
 // cancel()    Every call that moves an item returns cancelled. It destroys the items inside, under
 //             no lock.
-// fail(e)     The same, but they rethrow e. The first cancel or fail wins; either overrides close.
+// fail(e)     Like cancel(), but those calls rethrow e. The first cancel or fail wins; either
+//             overrides close.
 // Items       T need only be movable. A push that does not return ok leaves its argument
 //             untouched. If T's constructor throws, the call changes nothing. Nothing is allocated
 //             after construction.
@@ -81,20 +82,22 @@ class Connector {
     if (!core_.is_stopped()) destroy_items();
   }
 
-  /// The position that this producer fills next: the same one until it is filled or skipped.
-  /// On demand, it waits for room first.
+  /// The position that this producer fills next: the same one until it is filled or skipped. With
+  /// Deal::on_demand, it waits for room first.
   Result<std::uint64_t> claim(std::size_t producer, Wait wait = {}) {
     return core_.claim(core_.producer(producer), std::move(wait));
   }
 
-  /// On demand, for items that come numbered from 0. An epoch uses this or claim(), not both.
+  /// With Deal::on_demand: claims this position, waiting for room. Use it when the items already
+  /// have an order, numbered from 0. An epoch uses this or claim(), not both.
   /// A number claimed twice is a std::logic_error. So is a missing one: consumers get the items
   /// that were pushed, then the error in place of the epoch's end.
   Status claim_at(std::size_t producer, std::uint64_t position, Wait wait = {}) {
     return core_.claim_at(core_.producer(producer), position, std::move(wait));
   }
 
-  /// Fills the position. On demand, it is a std::logic_error to have claimed none.
+  /// Fills this producer's position. With Deal::on_demand, not having claimed one is a
+  /// std::logic_error.
   Status push(std::size_t producer, const T& item, Wait wait = {}) {
     return put(producer, item, std::move(wait));
   }
@@ -102,12 +105,12 @@ class Connector {
     return put(producer, std::move(item), std::move(wait));
   }
 
-  /// Leaves the position empty.
+  /// Leaves this producer's position empty.
   Status skip(std::size_t producer, Wait wait = {}) {
     return core_.skip(core_.producer(producer), std::move(wait));
   }
 
-  /// This producer has no more this epoch. Its next call waits until the others have none either.
+  /// Ends this producer's epoch. Its next call waits until the other producers have ended theirs.
   Status end_epoch(std::size_t producer, Wait wait = {}) {
     return core_.end_epoch(core_.producer(producer), std::move(wait));
   }
@@ -127,7 +130,7 @@ class Connector {
     return Epoch(*this, detail::in_range(id, consumers(), "consumer"));
   }
 
-  /// This producer has no more, ever. Closed means complete: never close from a destructor.
+  /// Closes this producer for good. Closed means complete: never close from a destructor.
   void close(std::size_t producer) { core_.close({&core_.producer(producer), 1}); }
   void close() noexcept { core_.close_all(); }
 
@@ -213,7 +216,7 @@ class Connector {
   detail::ConnectorCore core_;
 };
 
-// A wrong T gets one error: the rest of the class is an int's.
+// For an invalid T, the static_assert is the only error: the members come from Connector<int>.
 template <class T>
   requires(!detail::Item<T>)
 class Connector<T> : public Connector<int> {

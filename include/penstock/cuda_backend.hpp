@@ -234,7 +234,7 @@ class CudaBackend {
                       "cudaStreamWaitEvent");
     }
 
-    // False if the event could not say.
+    // Waits for an event. Returns false if the wait failed.
     static bool awaited(const detail::CudaEvent& event) noexcept {
       try {
         return detail::await_event(event.get()) == Status::ok;
@@ -248,7 +248,7 @@ class CudaBackend {
               "a " + what + " ended while its stream was capturing a graph"};
     }
 
-    // False if it has to be tried again later.
+    // Records the use's event on its stream. Returns false if that has to be tried again later.
     static bool record(Use& use) {
       const Stream stream = use.target.reachable();
       if (detail::is_capturing(stream)) {
@@ -263,8 +263,8 @@ class CudaBackend {
 
     static bool ensure_recorded(Use& use) { return use.recorded || record(use); }
 
-    // False if an event could not say when the streams were done. A use on a default stream that is
-    // being captured has no event: the cudaFree that follows waits for the whole device.
+    // Waits for every use's event, and returns false if a wait failed. A use on a default stream
+    // that is being captured has no event: the cudaFree that follows waits for the whole device.
     bool await_uses() noexcept {
       try {
         return std::ranges::all_of(
@@ -280,7 +280,7 @@ class CudaBackend {
     detail::CudaEvent copied_;
     std::optional<Target> writer_;  // the stream that writes the memory, in place of copies
     std::vector<Use> uses_;         // the events are kept from batch to batch
-    std::size_t used_ = 0;          // how many of them this batch has
+    std::size_t used_ = 0;          // how many of `uses_` this batch has
     bool in_flight_ = false;        // writing has started, and the buffer has not been idle since
     bool sealed_ = false;           // `copied_` stands for all of that writing
     bool lost_track_ = false;
@@ -308,7 +308,8 @@ class CudaBackend {
     cudaStream_t stream = nullptr;
   };
 
-  // Per-thread streams synchronise with the legacy one, so it is safe whichever was meant.
+  // Maps a null stream to the legacy one. Per-thread streams synchronise with that, so it is safe
+  // whichever default stream was meant.
   static Stream explicitly(Stream stream) noexcept {
     return stream == nullptr ? cudaStreamLegacy : stream;
   }

@@ -16,7 +16,8 @@
 // close()     New reserves return closed. Earlier ones may still commit, and pops wait for them.
 // cancel()    Reserves, commits and pops return cancelled. It destroys each T inside, under no
 //             lock.
-// fail(e)     The same, but they rethrow e. So does a backend error. The first of them wins.
+// fail(e)     Like cancel(), but those calls rethrow e. So does a backend error. The first cancel,
+//             fail or backend error wins.
 // Items       A push or commit that does not return ok leaves its arguments untouched.
 #pragma once
 
@@ -70,7 +71,8 @@ class DataQueue {
  public:
   using Stream = typename Backend::Stream;
 
-  /// A place in the order, and staging memory to fill. The memory's first contents are arbitrary.
+  /// A reserved position in the order, and staging memory to fill, whose first contents are
+  /// arbitrary.
   class Slot {
    public:
     std::size_t columns() const { return lease_.cell().columns.size(); }
@@ -158,7 +160,7 @@ class DataQueue {
     const T& info() const { return *lease_.cell().info; }
     std::size_t columns() const { return lease_.cell().columns.size(); }
 
-    /// Work put on the batch's streams sees the data. Any other must follow wait().
+    /// Work put on the batch's streams sees the data. Any other access must follow wait().
     template <class U = std::byte>
     std::span<U> device(std::size_t column) const {
       return lease_.cell().template view<U>(lease_.cell().buffer->device(), column);
@@ -219,7 +221,7 @@ class DataQueue {
     return reserve_slot(sizes, std::identity(), detail::Reuse::stream_waits, prepare, wait);
   }
 
-  /// Copies the columns to staging memory. The caller's is free on return.
+  /// Copies the columns to staging memory. The caller may reuse its own memory on return.
   Status push(const T& info, Columns columns, const Wait& wait = {}) {
     return stage(info, columns, wait);
   }
@@ -259,18 +261,19 @@ class DataQueue {
     return pop(Stream{}, wait);
   }
 
-  /// It keeps the pool alive, since a consumer that is told closed may destroy the queue.
+  /// Keeps the pool alive during the call: a consumer that is told closed may destroy the
+  /// queue.
   void close() noexcept { std::shared_ptr(pool_)->close(); }
   void cancel() noexcept { pool_->stop(nullptr); }
   void fail(std::exception_ptr error) { pool_->stop(detail::checked_error(std::move(error))); }
 
-  /// Frees all but the held Batches. A Slot reserved before it can no longer commit.
+  /// Frees all but the held Batches. A Slot reserved before the reset can no longer commit.
   void reset() noexcept { pool_->reset(); }
 
-  /// The same, but it keeps the pool's memory, and so waits for no work but a borrowed copy.
+  /// Like reset(), but keeps the pool's memory, and so waits for no work but a borrowed copy.
   void restart() noexcept { pool_->restart(); }
 
-  /// While in use. It keeps every batch, and frees no slot.
+  /// May be called while the queue is in use. It keeps every batch, and frees no slot.
   void set_capacity(std::size_t capacity) { pool_->set_capacity(capacity); }
 
   /// Batches inside, reserved ones included.
@@ -365,12 +368,13 @@ class DataQueue {
   }
 
   std::shared_ptr<Pool> pool_;
-  // The same pool under another count, so that producers and consumers do not share one.
+  // The same pool with its own reference count, so that producers and consumers do not contend.
   std::shared_ptr<Pool> pool_for_slots_{std::make_shared<std::shared_ptr<Pool>>(pool_),
                                         pool_.get()};
 };
 
-// A wrong T or backend gets one error: the rest of the class is a plain queue's.
+// For an invalid T or backend, a static_assert is the only error: the members come from
+// DataQueue<int>.
 template <class T, class Backend>
   requires(!detail::Item<T> || !DataBackend<Backend>)
 class DataQueue<T, Backend> : public DataQueue<int> {

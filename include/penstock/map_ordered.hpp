@@ -54,7 +54,7 @@ class OrderedMap {
 
   template <class Function>
   void work(std::size_t me, Function& function) {
-    // Unlike TaskGroup::watch, this ends with the worker.
+    // Unlike TaskGroup::watch, this callback ends with the worker.
     const std::stop_callback on_stop(group_.stop_token(),
                                      [this] { stop(Access::error_of(group_)); });
     try {
@@ -75,7 +75,7 @@ class OrderedMap {
     if (!out_.is_closed()) Access::stop(out_, error);  // closed by the user, it keeps its items
   }
 
-  // Closed if `in` is, and otherwise cancelled.
+  // Maps items until `in` ends. Returns closed if `in` is closed, and otherwise cancelled.
   template <class Function>
   Status map_all(std::size_t me, Function& function) {
     const std::size_t largest = out_.capacity() / out_.producers();
@@ -97,7 +97,7 @@ class OrderedMap {
     }
   }
 
-  // The position of the first item.
+  // Pops up to `most` items, and returns the position of the first.
   Result<std::uint64_t> take(std::vector<A>& items, std::size_t most) {
     const std::lock_guard guard(lock_);
     // The other workers keep their share of a short queue.

@@ -90,7 +90,8 @@ class OnReady : detail::WaitList::Node {
       returned_.park(detail::never);
       return;
     }
-    // This thread is waking it: the caller is its function, or one that comes before it.
+    // This thread runs the wake-ups: the caller is this OnReady's function, or an earlier
+    // one.
     if (is_destroyed_ != nullptr) {
       *is_destroyed_ = true;
     } else {
@@ -101,7 +102,7 @@ class OnReady : detail::WaitList::Node {
  private:
   static void run_when_woken(Node& node) noexcept { static_cast<OnReady&>(node).run(); }
 
-  // NOLINTNEXTLINE(bugprone-exception-escape): as in a std::stop_callback, that ends the program
+  // NOLINTNEXTLINE(bugprone-exception-escape): as in a std::stop_callback, a throw terminates
   void run() noexcept {
     bool is_destroyed = false;
     point_to(&is_destroyed);

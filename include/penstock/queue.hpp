@@ -12,7 +12,8 @@
 //             A try_ call waits for such a call.
 // close()     Pushes return closed. Pops deliver every accepted item, then return closed.
 // cancel()    Pushes and pops return cancelled. It destroys the items inside, under no lock.
-// fail(e)     The same, but they rethrow e. The first cancel or fail wins; either overrides close.
+// fail(e)     Like cancel(), but those calls rethrow e. The first cancel or fail wins; either
+//             overrides close.
 // Iterators   No iterator of the caller's runs under a lock. Bulk calls move many items at a time
 //             with contiguous iterators and std::back_inserter(vector), and otherwise one.
 // Items       T need only be movable. A push that does not return ok leaves its argument
@@ -98,8 +99,8 @@ class Queue {
   Result<T> pop(Wait wait = {}) { return take(Blocking::yes, std::move(wait)); }
   Result<T> try_pop() { return take(Blocking::no, {}); }
 
-  /// Pushes all of them, in order; other producers' items may come between. Those past `count`
-  /// are untouched. Give it move iterators to move them.
+  /// Pushes all the items, in order; other producers' items may come between. Those past the
+  /// returned `count` are untouched. Pass move iterators to move them.
   template <std::input_iterator InputIt, std::sentinel_for<InputIt> Sentinel>
   Transfer push_many(InputIt first, Sentinel last, Wait wait = {}) {
     wait = wait.started();
@@ -160,7 +161,7 @@ class Queue {
     return {done.count, core_.check()};
   }
 
-  /// From 1 to max_capacity(), at any time. Items above a lowered capacity stay.
+  /// Sets the capacity, from 1 to max_capacity(), at any time. Items above a lowered capacity stay.
   void set_capacity(std::size_t capacity) { core_.set_capacity(capacity); }
 
   void close() noexcept {
@@ -304,7 +305,7 @@ class Queue {
     }
   }
 
-  // pop_many, which moves `out` on.
+  // pop_many, but it advances the caller's `out`.
   template <class OutputIt>
   Transfer pop_some(OutputIt& out, std::size_t most, Wait&& wait) {
     if (most == 0) return {0, core_.check()};
@@ -370,7 +371,7 @@ class Queue {
   Core core_;
 };
 
-// A wrong T gets one error: the rest of the class is an int's.
+// For an invalid T, the static_assert is the only error: the members come from Queue<int>.
 template <class T, Sharing sharing>
   requires(!detail::Item<T>)
 class Queue<T, sharing> : public Queue<int, sharing> {

@@ -86,7 +86,8 @@ class QueueList {
 
   /// An item, and the index of its queue. A list without queues waits until it is closed.
   Result<std::pair<std::size_t, T>> pop_any(Wait wait = {}) {
-    // A watcher tells one waiter. The next must hear of what is left, and watch again.
+    // A watcher wakes only one waiter. So each pop wakes the next, to see what is left and watch
+    // again.
     struct PassOn {
       ~PassOn() {
         if (is_needed) changed.notify(1);
@@ -178,7 +179,7 @@ class QueueList {
 
   enum class Turn { keep, advance };
 
-  // The next queue in turn that may have an item. Before it says empty, each open one is watched.
+  // The next queue in turn that may have an item. Before returning empty, watches each open one.
   Choice choose(Turn turn) {
     const std::lock_guard lock(mutex_);
     if (stop_.is_stopped()) return {stop_.check()};
@@ -196,10 +197,10 @@ class QueueList {
     return {is_any_open ? Status::empty : Status::closed};
   }
 
-  // False if the queue may have an item by now.
+  // Ensures that the queue has a watcher. Returns false if the queue may have an item by now.
   bool watch(Member& member) noexcept {
     if (member.is_watched.load(detail::relaxed)) return true;
-    member.watcher.reset();  // which waits for it to return
+    member.watcher.reset();  // waits for the old watcher to return
     member.is_watched.store(true, detail::relaxed);
     member.watcher.emplace(readable(member.queue), NotifyList{&member, &changed_});
     return member.is_watched.load(detail::relaxed);
@@ -231,7 +232,8 @@ class QueueList {
 
   const std::size_t capacity_;
   detail::YieldStats yields_;
-  detail::Condition changed_{yields_, detail::Fence::asymmetric};  // pop_any may go on
+  // Notified when pop_any may go on.
+  detail::Condition changed_{yields_, detail::Fence::asymmetric};
   detail::Atomic<std::size_t> size_{0};
   std::array<std::unique_ptr<Entry[]>, std::numeric_limits<std::size_t>::digits> blocks_;
   mutable detail::Mutex mutex_;
@@ -240,7 +242,7 @@ class QueueList {
   detail::StopState stop_;
 };
 
-// A wrong T gets one error: the rest of the class is an int's.
+// For an invalid T, the static_assert is the only error: the members come from QueueList<int>.
 template <class T, Sharing sharing>
   requires(!detail::Item<T>)
 class QueueList<T, sharing> : public QueueList<int, sharing> {

@@ -68,7 +68,7 @@ class TaskGroup {
     watched_->release_all();
   }
 
-  /// If the group has already stopped, so do they, at once.
+  /// Stops these primitives when the group stops, or at once if it already has.
   template <Stoppable... Primitives>
   void watch(Primitives&... primitives) {
     watched_->add({stop_of(primitives)...});
@@ -93,8 +93,8 @@ class TaskGroup {
   }
 
   /// Runs function(index, stop_token) or function(index) on `count` new threads. Each gets a copy
-  /// of it, or if it cannot be copied they share it. The last to end runs then(), unless the group
-  /// has stopped.
+  /// of the function, or if it cannot be copied they share it. The last thread to end runs then(),
+  /// unless the group has stopped.
   template <class Function, std::invocable Then = detail::Nothing>
   void spawn_many(const std::string& name, std::size_t count, Function function, Then then = {}) {
     static_assert(std::invocable<Function&, std::size_t> ||
@@ -131,7 +131,7 @@ class TaskGroup {
     if (join(Wait()) != Status::ok) throw Cancelled();
   }
 
-  /// The same within a limit, which leaves the tasks running. It returns cancelled in place of
+  /// join() with a limit; reaching it leaves the tasks running. Returns cancelled in place of
   /// throwing Cancelled.
   Status join(const Wait& wait) {
     if (is_own_thread()) throw std::logic_error("penstock: a task cannot join its own group");
@@ -149,7 +149,7 @@ class TaskGroup {
   template <class Primitive>
   static detail::WatchList::Stop stop_of(Primitive& primitive) {
     if constexpr (std::same_as<Primitive, TaskGroup>) {
-      // Of two groups that watch each other, one ends first.
+      // A weak_ptr, since of two groups that watch each other, one is destroyed first.
       return [list = std::weak_ptr(primitive.watched_)](const std::exception_ptr& error) {
         if (const auto alive = list.lock()) alive->stop(error);
       };

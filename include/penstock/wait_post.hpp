@@ -64,7 +64,7 @@ class WaitPost {
     released_.reset_blocked();
   }
 
-  /// items_in is how often it went up, items_out how often down; pop_blocked is time in wait().
+  /// items_in counts changes to set, items_out changes to clear; pop_blocked is time in wait().
   Stats stats() const noexcept {
     const std::uint64_t phase = phase_.load(detail::relaxed);
     return {phase / lap + (phase & is_up), phase / lap, {}, released_.blocked()};

@@ -13,7 +13,7 @@ std::optional<std::uint64_t> content_in(const RowStore& store) {
   });
 }
 
-// A place that takes no writes, such as a read-only mount, is still good for what it has.
+// Runs `step` and ignores its failure: a cache on a read-only mount can still be read.
 template <class Step>
 void if_writable(Step step) {
   try {

@@ -1,7 +1,8 @@
 // Finds the cache of some files by their content.
 //
-// Hashing the content reads all of it. So the place keeps that hash under a stamp of the files'
-// inodes and times of change, which no program can set, and it is made again only if they differ.
+// Hashing the content reads every byte. So the hash is stored in the CachePlace under a stamp, a
+// hash of the files' stat() results, and is recomputed only when the stamp changes. The stamp
+// covers inodes and ctimes, which no program can set.
 #pragma once
 
 #include <cstdint>
@@ -15,22 +16,22 @@
 namespace penstock::ops {
 
 struct CachedFiles {
-  /// Nothing if the files' times cannot be relied on to show a change.
+  /// Empty if the files' timestamps cannot be relied on to show a change.
   std::optional<std::uint64_t> stamp;
   std::function<std::uint64_t()> hash_content;
 
-  /// A key from the content's hash and all else that decides the rows.
+  /// Makes the cache's key from the content hash and everything else that decides the rows.
   std::function<CacheKey(std::uint64_t content)> key_of;
 
-  /// Releases up to 0.2 keyed a cache by names, sizes and times alone. It is taken once
-  /// `holds_ours` has found that its rows are those that the files give.
+  /// The key that releases up to 0.2 used: names, sizes and times alone. A cache with this key is
+  /// reused once `holds_ours` confirms that its rows match the files.
   CacheKey key_by_name;
   std::function<bool(const RowStore&)> holds_ours;
 
   std::string description;
 };
 
-/// Opens or creates it, in a place that is lasting. Throws Cancelled on `stop`.
+/// Opens or creates the files' cache. `place` must be persistent. Throws Cancelled on `stop`.
 RowStore find_cache(const CachePlace& place, const CachedFiles& files, const std::stop_token& stop);
 
 }  // namespace penstock::ops

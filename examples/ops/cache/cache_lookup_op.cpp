@@ -22,7 +22,7 @@ void CacheLookupOp::load(std::uint64_t id, TensorRow& row) const {
 
   const Store::Owner until_written(nullptr, [this, id, pending](const void*) { settle(id); });
   try {
-    if (was_written) store_.get({&row, 1});  // perhaps just after load_ready() looked
+    if (was_written) store_.get({&row, 1});  // it may have been stored since load_ready() looked
     row.is_cache_miss = row.empty();
     if (row.is_cache_miss) source_->load(id, row);
     if (row.is_cache_miss && prepare_) prepare_(row);

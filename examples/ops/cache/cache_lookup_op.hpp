@@ -1,7 +1,7 @@
 // CacheLookupOp: a source whose rows are loaded and prepared once, and then served from a store.
 //
-// A row that is missing or damaged there is loaded again. When the store is full it stops storing
-// and goes on. If writing to it fails, later loads and flush() throw that error.
+// A row that is missing or damaged in the store is loaded again. Once the store is full, further
+// rows are served uncached. If a write to the store fails, later loads and flush() throw its error.
 #pragma once
 
 #include <map>
@@ -16,7 +16,7 @@
 
 namespace penstock::ops {
 
-/// The work to be saved. Its result must depend on the row alone.
+/// The work whose result is cached. That result must depend on the row alone.
 using Prepare = Callback<void(TensorRow&)>;
 
 class CacheLookupOp final : public Op, public Source {

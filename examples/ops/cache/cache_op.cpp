@@ -33,7 +33,7 @@ std::runtime_error CacheOp::too_small() const {
                             " is full, and a stream needs room for all its rows");
 }
 
-// Enough rows to make taking turns cheap. None at the stream's end.
+// Reads enough rows to amortise the lock on the stream. Returns none at the stream's end.
 std::vector<TensorRow> CacheOp::read_run(Stream& stream) {
   constexpr std::size_t most_bytes = 64 * std::size_t{1024};
   const std::size_t most_rows = store_.best_run();
@@ -41,7 +41,7 @@ std::vector<TensorRow> CacheOp::read_run(Stream& stream) {
   for (std::size_t bytes = 0; !has_ended_ && run.size() < most_rows && bytes < most_bytes;) {
     TensorRow row;
     std::string name;
-    has_ended_ = true;  // also if it throws
+    has_ended_ = true;  // stays set if next() throws
     if (!stream.next(row, name)) break;
     has_ended_ = false;
     row.id = names_.size();

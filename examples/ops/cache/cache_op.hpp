@@ -1,8 +1,9 @@
-// CacheOp: a save-point that turns a stream into a source, in two phases.
+// CacheOp: caches a stream to make it a random-access source, in two phases.
 //
 // Build: the constructor stores every row, numbered in stream order, unless the store has them all.
-// Of several that start together on one store, one builds and the rest sleep. If it fails or is
-// killed, another takes over. A cache is whole only once its manifest is stored, which comes last.
+// If several ops start together on one store, one builds and the rest sleep. If the builder fails
+// or is killed, another takes over. A cache is complete only once its manifest, written last, is
+// stored.
 //
 // Fetch: any sampler drives it. A row that is missing or damaged is an error, and the next
 // CacheOp on that store builds again. A row that this op has built is a miss when first fetched.
@@ -46,9 +47,9 @@ class CacheOp final : public Op, public Source {
 
   RowStore store_;
   std::vector<std::string> names_;
-  bool has_ended_ = false;  // the stream
+  bool has_ended_ = false;  // whether the stream has ended
   bool has_built_ = false;
-  mutable std::vector<std::atomic<bool>> was_fetched_;  // for each row, if it has built them
+  mutable std::vector<std::atomic<bool>> was_fetched_;  // per row; empty unless has_built_
 };
 
 }  // namespace penstock::ops

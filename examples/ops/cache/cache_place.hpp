@@ -19,8 +19,8 @@ struct CacheListing {
 struct CachePlace {
   static constexpr std::uint64_t default_memory = std::uint64_t{1} << 30U;
 
-  /// From such as "500M" or "1.5GiB". K, M, G and T are powers of 1024, with or without "iB" or
-  /// "B".
+  /// Parses a size such as "500M" or "1.5GiB". K, M, G and T are powers of 1024, with or without
+  /// "iB" or "B".
   static std::uint64_t parse_budget(const std::string& text);
 
   /// Opens or creates the cache with this key. `description` is for list().
@@ -29,7 +29,7 @@ struct CachePlace {
   /// Whether its caches last beyond one run.
   bool is_lasting() const { return where != "memory"; }
 
-  /// Nothing if it is not a folder.
+  /// The folder that `where` names, or nullopt for memory or a server.
   std::optional<std::filesystem::path> folder() const;
 
   /// Opens the cache with this key, and creates none.
@@ -37,7 +37,7 @@ struct CachePlace {
 
   std::vector<CacheListing> list() const;
 
-  /// Throws if there is no such cache. The stamps go with the last one.
+  /// Throws if there is no such cache. Removing the last cache also removes the stamps.
   void remove(CacheKey key) const;
 
   std::string where = "memory";

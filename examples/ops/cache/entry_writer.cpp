@@ -33,7 +33,7 @@ void EntryWriter::flush() {
     hurry_.set();
     (void)written->wait();
   }
-  (void)hurry_.wait(std::chrono::seconds(0));  // it throws the thread's error
+  (void)hurry_.wait(std::chrono::seconds(0));  // rethrows the thread's error
 }
 
 void EntryWriter::store(std::span<const Store::Entry> entries) {
@@ -55,7 +55,8 @@ void EntryWriter::gather() {
       hurry_.clear();
     }
   } catch (...) {
-    thread_.fail(std::current_exception());  // before the tickets go, so that flush() sees it
+    // Before the tickets are released, so that flush() sees the error.
+    thread_.fail(std::current_exception());
   }
 }
 

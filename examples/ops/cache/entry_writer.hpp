@@ -1,7 +1,7 @@
 // EntryWriter: puts entries into a store. Many threads may use one at once.
 //
-// For a slow store a thread of its own gathers them, so that many go in one commit or round trip.
-// It finishes before the writer is destroyed. If it fails, later calls throw its error.
+// For a slow store, a background thread batches the entries, so that many go in one commit or round
+// trip. The destructor waits for that thread. If the thread fails, later calls throw its error.
 #pragma once
 
 #include <atomic>
@@ -16,14 +16,14 @@ namespace penstock::ops {
 
 class EntryWriter {
  public:
-  /// The store must outlive it.
+  /// The store must outlive the writer.
   explicit EntryWriter(Store& store);
   ~EntryWriter();
 
-  /// It lets go of `owner`, which keeps the bytes valid, once it is done with them.
+  /// `owner` keeps the entry's bytes valid, and is released once the writer is done with them.
   void put(Store::Entry entry, Store::Owner owner);
 
-  /// Waits for the entries so far.
+  /// Waits until the entries put so far have been written.
   void flush();
 
   /// Once the store has refused an entry, it is given no more.
@@ -31,7 +31,7 @@ class EntryWriter {
 
  private:
   struct Write {
-    Tally::Ticket ticket;  // first, so that it ends last
+    Tally::Ticket ticket;  // declared first, so that it is destroyed last
     Store::Entry entry;
     Store::Owner owner;
   };
@@ -43,7 +43,7 @@ class EntryWriter {
   std::atomic<bool> is_full_ = false;
   Tally unwritten_;
   Queue<Write> to_write_{4, Store::most_entries};
-  WaitPost hurry_;  // the thread is to gather no longer
+  WaitPost hurry_;  // tells the thread to stop waiting for more entries
   TaskGroup thread_;
 };
 

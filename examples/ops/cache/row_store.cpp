@@ -61,7 +61,7 @@ RowStore::RowStore(std::shared_ptr<Store> store, CacheKey key)
 
 std::size_t RowStore::best_run() const noexcept {
   constexpr std::size_t fewest = 2,
-                        most = 16;  // a run of 1 would mean that load_ready() is not called
+                        most = 16;  // a best_run() of 1 would mean that load_ready() is not called
   const std::size_t largest = largest_->load(std::memory_order_relaxed);
   return largest == 0 ? fewest : std::clamp(Store::most_bytes / largest, fewest, most);
 }

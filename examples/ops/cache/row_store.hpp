@@ -19,10 +19,10 @@ namespace penstock::ops {
 /// The rows of one cache.
 class RowStore {
  public:
-  /// Numbers that no row has.
+  /// Entry numbers reserved for metadata; no row has them.
   static constexpr std::uint64_t manifest = ~std::uint64_t{0};
   static constexpr std::uint64_t description = manifest - 1;
-  static constexpr std::uint64_t listing = manifest - 2;  ///< of an archive
+  static constexpr std::uint64_t listing = manifest - 2;  ///< an archive's listing
   static constexpr std::uint64_t content = manifest - 3;  ///< the hash of the data
 
   RowStore(std::shared_ptr<Store> store, CacheKey key);
@@ -33,7 +33,7 @@ class RowStore {
   /// How many rows to load at once: more make fewer lookups, but all are then in memory together.
   std::size_t best_run() const noexcept;
 
-  /// The entry for `row`, by its id, as uint8.
+  /// Serializes `row` as the entry for its id, in a uint8 tensor.
   Tensor encode(const TensorRow& row) const;
 
   /// Leaves `row` empty unless these are the undamaged bytes of the entry for its id.

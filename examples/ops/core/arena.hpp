@@ -25,7 +25,7 @@ class Arena {
 
   explicit Arena(std::shared_ptr<Pool> pool) noexcept : pool_(std::move(pool)) {}
 
-  /// Of a tensor on the host.
+  /// Copies a host tensor.
   Tensor copy(const Tensor& tensor);
 
  private:

@@ -13,7 +13,7 @@
 namespace penstock::ops {
 namespace {
 
-// "max" in version 2 reads as no number, and version 1 says -1.
+// One cgroup's CPU quota. For no limit, version 2 says "max", which fails to parse, and 1 says -1.
 std::optional<double> quota_in(const std::filesystem::path& group) {
   long long quota = 0;
   long long period = 0;
@@ -56,7 +56,7 @@ std::optional<double> cpu_quota(const std::filesystem::path& root) {
 
 std::size_t usable_cores() {
   const std::size_t own = cores_in_affinity(0);
-  // What the ranks divide among them. A rank that is bound to cores has had its part already.
+  // The cores that the ranks divide among them. A rank bound to cores has its share already.
   auto shared = static_cast<double>(
       launcher_binds_cores() ? online_cores() : std::max(own, cores_in_affinity(::getppid())));
   shared = std::min(shared, cpu_quota().value_or(shared));

@@ -14,8 +14,8 @@ class DataError : public std::runtime_error {
       : std::runtime_error(path.string() + ": " + cause) {}
 };
 
-/// Only the cause, from code that is given a row's bytes. Its op makes a DataError that names the
-/// row.
+/// A fault's cause alone, thrown by code that sees only a row's bytes. The calling op turns it into
+/// a DataError that names the row.
 class BadRow : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

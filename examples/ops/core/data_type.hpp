@@ -86,8 +86,8 @@ consteval DataType data_type_of() {
   return data_type_with(encoding, sizeof(T)).value();
 }
 
-/// The element for a number, in the low bytes. A float type takes the nearest that it has. Nothing
-/// if another type cannot hold it exactly.
+/// The bits of `number` as an element of `type`, in the low bytes. A float type rounds to the
+/// nearest. Any other type gives nullopt if it cannot hold the number exactly.
 std::optional<std::uint64_t> element_bits(DataType type, double number) noexcept;
 
 }  // namespace penstock::ops

@@ -1,7 +1,7 @@
 // DeviceMemory: a GPU's memory that a batch is being copied to, for code that knows no CUDA.
 //
-// Any thread may call anything. The memory is reused only once this is gone, and the work then on
-// every stream of the GPU has run.
+// Any thread may call anything. The memory is reused only once this object is destroyed, and the
+// work queued by then on every stream of the GPU has run.
 #pragma once
 
 #include <cstddef>
@@ -30,14 +30,14 @@ class DeviceMemory {
   /// Orders the stream's later work after the copy.
   virtual void use_on(Stream stream) = 0;
 
-  /// Until the copy has finished.
+  /// Blocks until the copy has finished.
   virtual Status wait(const Wait& wait) = 0;
 
-  /// Copies a part of it back to the host.
+  /// Copies a part of this memory back to the host.
   virtual void read(std::span<const std::byte> part, std::byte* out) = 0;
 
-  /// Copies a part of it to memory of its own on the same GPU, after the work so far on `stream`.
-  /// Nothing if the GPU cannot allocate in stream order.
+  /// Copies a part of this memory to a new allocation on the same GPU, after the work so far on
+  /// `stream`. Returns nullopt if the GPU has no stream-ordered allocator.
   virtual std::optional<Copy> copy(std::span<const std::byte> part,
                                    std::optional<Stream> stream) = 0;
 };

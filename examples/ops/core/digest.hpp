@@ -1,7 +1,7 @@
 // Digest: a hash of a stream of batches, for telling whether two runs delivered the same.
 //
-// Each column has a chain of the XXH3 hashes of its rows, in order. So it does not depend on where
-// the stream was cut into batches, and is small enough to save.
+// Each column has a chain of the XXH3 hashes of its rows, in order. So the digest does not depend
+// on the batch boundaries, and is small enough to save.
 #pragma once
 
 #include <cstddef>

@@ -25,7 +25,7 @@ constexpr std::array<Launcher, 5> launchers{{
     {"SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID", "SLURM_TASKS_PER_NODE"},
 }};
 
-// Empty if it is not set.
+// An environment variable's value, or an empty string if it is not set.
 std::string_view variable(const char* name) {
   const char* const value = std::getenv(name);
   return value != nullptr ? value : "";

@@ -6,17 +6,17 @@
 
 namespace penstock::ops {
 
-/// A process's place among others.
+/// A process's rank, and the number of ranks.
 struct Rank {
   std::uint64_t index = 0;
   std::uint64_t count = 1;
 };
 
-/// Among all the ranks, or nothing if no launcher started this process. Throws
-/// std::invalid_argument if the variables make no sense.
+/// This process's rank in the whole job, or nullopt if no launcher started it. Throws
+/// std::invalid_argument if the environment variables are invalid.
 std::optional<Rank> launched_rank();
 
-/// Among the ranks on this host. It is 0 of 1 as far as nothing says otherwise.
+/// This process's rank on its host. The index defaults to 0 and the count to 1.
 Rank local_rank();
 
 /// Whether the launcher is one that may give each rank cores of its own.

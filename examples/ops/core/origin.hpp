@@ -1,4 +1,4 @@
-// Origin: the process that made something.
+// Origin: remembers which process created an object, to detect its use after a fork.
 //
 // A forked child has none of its parent's threads, and the locks that they held stay held.
 #pragma once
@@ -22,7 +22,7 @@ class Origin {
   std::uint64_t forks_;
 };
 
-/// As std::make_shared, but a forked child never destroys it.
+/// As std::make_shared, but a forked child never destroys the object.
 template <class T, class... Args>
 std::shared_ptr<T> share_until_fork(Args&&... args) {
   return {new T(std::forward<Args>(args)...), [origin = Origin()](const T* object) {

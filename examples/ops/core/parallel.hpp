@@ -11,7 +11,7 @@
 namespace penstock::ops {
 
 struct Parallel {
-  /// Calls step(0) to step(count - 1). Throws the first error of one, or Cancelled on `stop`.
+  /// Calls step(0) to step(count - 1). Throws the first error from a step, or Cancelled on `stop`.
   void for_each(std::uint64_t count, const std::function<void(std::uint64_t)>& step) const;
 
   std::size_t workers = usable_cores();

@@ -20,14 +20,14 @@ class Random {
 
   std::uint64_t bits() noexcept { return mix(seed_, drawn_++); }
 
-  /// From 0 up to, but not, `count`, which must not be 0.
+  /// Uniform in [0, count). `count` must not be 0.
   std::uint64_t below(std::uint64_t count) noexcept {
     for (;;) {
       if (const std::uint64_t draw = bits(); draw >= (0 - count) % count) return draw % count;
     }
   }
 
-  /// From 0 up to, but not, 1.
+  /// Uniform in [0, 1).
   double uniform() noexcept { return static_cast<double>(bits() >> 11U) * 0x1p-53; }
 
  private:

@@ -10,7 +10,7 @@
 
 namespace penstock::ops {
 
-/// Without columns it was dropped or, if it has an error, could not be loaded.
+/// A row without columns was dropped or, if it has an error, could not be loaded.
 struct TensorRow : std::vector<Tensor> {
   /// In a row with masks and no listed image, the arrays are the images that the masks belong to.
   Role role_of(std::size_t column) const noexcept {
@@ -19,9 +19,9 @@ struct TensorRow : std::vector<Tensor> {
     return listed == Role::value && is_array && schema->lists_only_masks() ? Role::image : listed;
   }
 
-  std::uint64_t id = 0;  ///< in its source
+  std::uint64_t id = 0;  ///< the row's id in its source
 
-  /// Tells apart the times that an epoch has this id. It is 0 if its sampler never repeats one.
+  /// Distinguishes repeats of this id within an epoch. It is 0 if the sampler never repeats an id.
   std::uint64_t occurrence = 0;
   std::exception_ptr error;
 

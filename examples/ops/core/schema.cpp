@@ -13,8 +13,8 @@ struct LastingSchema {
   const std::shared_ptr<Schema>* owner;
 };
 
-// Made before the program's own statics. A function's static could be half made when another thread
-// forks.
+// Constructed before the program's own statics. A function-local static could be half constructed
+// when another thread forks.
 [[gnu::init_priority(101)]] const LastingSchema no_names({});
 [[gnu::init_priority(101)]] const LastingSchema image_and_label({{"image", Role::image},
                                                                  {"label"}});

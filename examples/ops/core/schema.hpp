@@ -25,7 +25,7 @@ struct Column {
   Role role = Role::value;
 };
 
-/// It must be owned by a std::shared_ptr, so that batches can keep it.
+/// A Schema must be owned by a std::shared_ptr, so that batches can keep it alive.
 class Schema : public std::enable_shared_from_this<Schema> {
  public:
   explicit Schema(std::vector<Column> columns) noexcept : columns_(std::move(columns)) {}
@@ -45,7 +45,7 @@ class Schema : public std::enable_shared_from_this<Schema> {
 
   /// If no column is listed as an image, the first is taken for one.
   Role role_of(std::size_t column) const noexcept;
-  bool lists_images() const noexcept;  ///< masks count
+  bool lists_images() const noexcept;  ///< masks count as images
   bool lists_only_masks() const noexcept;
 
  private:

@@ -1,6 +1,6 @@
 // Tally: counts work under way, so that any thread can wait for the work so far.
 //
-// It must outlive its tickets.
+// A Tally must outlive its tickets.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,7 @@ class Tally {
   };
 
  public:
-  /// Counts for as long as it lives.
+  /// One unit of work, which is counted until the ticket is destroyed.
   using Ticket = std::unique_ptr<Generation, Leave>;
 
   Ticket enter() {
@@ -36,7 +36,7 @@ class Tally {
     return Ticket(&generations_.back());
   }
 
-  /// Set once every ticket so far is gone. Later ones do not hold it up.
+  /// Returns a WaitPost that is set once every ticket so far is gone. Later ones do not delay it.
   std::shared_ptr<WaitPost> mark() {
     auto post = std::make_shared<WaitPost>();
     const std::lock_guard lock(mutex_);
@@ -53,7 +53,7 @@ class Tally {
     return generations_.empty();
   }
 
-  /// Until there is no ticket at all.
+  /// Waits until no ticket is left, including those issued meanwhile.
   Status wait_for_zero(const Wait& limit = {}) {
     const Wait wait = limit.started();
     Status status = Status::ok;

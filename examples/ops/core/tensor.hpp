@@ -26,11 +26,11 @@ class Shape {
  public:
   static constexpr std::size_t max_rank = 6;
 
-  /// A scalar's.
+  /// A scalar's shape.
   Shape() noexcept = default;
 
-  /// Throws std::invalid_argument for a negative size or too many, and std::length_error for more
-  /// elements than any memory holds.
+  /// Throws std::invalid_argument for a negative size or too many axes, and std::length_error for
+  /// more elements than any memory holds.
   explicit Shape(std::span<const std::int64_t> sizes);
   Shape(std::initializer_list<std::int64_t> sizes)
       : Shape(std::span(sizes.begin(), sizes.size())) {}
@@ -48,7 +48,7 @@ class Shape {
   std::int64_t operator[](std::size_t axis) const noexcept { return sizes_[axis]; }
   std::span<const std::int64_t> sizes() const noexcept { return {sizes_.data(), rank_}; }
 
-  /// With a new first axis.
+  /// This shape with a new first axis of size `count`.
   Shape stacked(std::size_t count) const;
 
   bool operator==(const Shape&) const = default;
@@ -79,7 +79,7 @@ class Tensor {
   /// A view of spec.bytes() bytes, aligned for the type.
   Tensor(const TensorSpec& spec, const std::byte* bytes) noexcept : spec_(spec), view_(bytes) {}
 
-  /// The same, and it keeps their owner alive.
+  /// A view that also keeps the bytes' owner alive.
   Tensor(const TensorSpec& spec, const std::byte* bytes, std::shared_ptr<const void> owner) noexcept
       : spec_(spec), view_(bytes), owner_(std::move(owner)) {}
 
@@ -141,7 +141,7 @@ class Tensor {
     return {reinterpret_cast<const char*>(bytes().data()), spec_.bytes()};
   }
 
-  /// A view first becomes a copy on the host.
+  /// The bytes, for writing. A view first becomes a copy on the host.
   std::span<std::byte> mutable_bytes();
 
   /// The elements. Throws std::invalid_argument if they are not of type T.
@@ -158,7 +158,8 @@ class Tensor {
     return {std::start_lifetime_as_array<T>(mutable_bytes().data(), count), count};
   }
 
-  /// The same, indexed as image[y, x, channel]. Also throws unless it has `rank` axes.
+  /// The elements as an mdspan, such as image[y, x, channel]. Throws as values() does, and unless
+  /// the tensor has `rank` axes.
   template <class T, std::size_t rank>
   std::mdspan<const T, std::dextents<std::size_t, rank>> mdspan() const {
     return {values<T>().data(), extents<rank>()};
@@ -191,7 +192,7 @@ class Tensor {
   TensorSpec spec_;
   const std::byte* view_ = nullptr;
   std::shared_ptr<const void> owner_;
-  DeviceMemory* device_ = nullptr;  // owner_, if that is one
+  DeviceMemory* device_ = nullptr;  // owner_, if that is a DeviceMemory
   std::unique_ptr<std::byte[]> large_;
   alignas(8) std::array<std::byte, 8> small_{};
 };

@@ -19,14 +19,14 @@ std::string formatted(std::format_string<Args...> pattern, Args&&... arguments) 
   return vformatted(pattern.get(), std::make_format_args(arguments...));
 }
 
-/// Each element as `spell` gives it, with a separator between.
+/// Converts each element to text with `spell`, and joins them with `separator`.
 template <std::ranges::input_range Range, class Spell>
 std::string joined(Range&& elements, Spell spell, std::string_view separator = ", ") {
   return elements | std::views::transform(spell) | std::views::join_with(separator) |
          std::ranges::to<std::string>();
 }
 
-/// Nothing unless all of the text is one number that fits.
+/// Parses an integer. Returns nullopt unless all of the text is one number that fits.
 template <class Number>
 std::optional<Number> whole_number(std::string_view text, int base = 10) noexcept {
   Number number = 0;
@@ -35,17 +35,17 @@ std::optional<Number> whole_number(std::string_view text, int base = 10) noexcep
                                                                   : std::nullopt;
 }
 
-/// Without the spaces, tabs and line ends around it.
+/// The text without leading and trailing spaces, tabs and line ends.
 inline std::string_view trimmed(std::string_view text) noexcept {
   constexpr std::string_view blank = " \t\r\n";
   text = text.substr(0, text.find_last_not_of(blank) + 1);
   return text.substr(std::min(text.find_first_not_of(blank), text.size()));
 }
 
-/// With "***" for all that comes between "://" and the last "@", if there are both.
+/// Replaces all between "://" and the last "@" with "***", if the text has both.
 std::string without_password(std::string text);
 
-/// Of ASCII letters only.
+/// Changes ASCII letters only.
 inline std::string lower_case(std::string text) {
   for (char& letter : text) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');

@@ -45,7 +45,7 @@ std::unique_ptr<Codec> image_of(OwnedPix pix, Samples samples, const std::string
   return image;
 }
 
-// For a BMP with a palette of two, which Leptonica has read.
+// For a two-colour BMP that Leptonica has already read successfully.
 bool is_first_colour_darker(std::span<const std::uint8_t> file) {
   constexpr std::size_t header_at = 14;
   const auto palette =
@@ -80,7 +80,7 @@ std::unique_ptr<Codec> open_bmp(std::span<const std::uint8_t> file, Samples samp
   if (file.size() < sides_at + sizeof sides) throw BadRow("the BMP is truncated");
   std::memcpy(sides.data(), &file[sides_at], sizeof sides);
   require_sides_within_limit(sides[0], sides[1]);
-  // Nor does it read bit fields, though the usual ones only say what a plain file has anyway.
+  // Leptonica cannot read BI_BITFIELDS, but the usual masks describe an uncompressed BMP's layout.
   constexpr std::size_t compression_at = 30, fields_at = 54;
   constexpr std::array<std::uint8_t, 12> usual_fields{0, 0, 255, 0, 0, 255, 0, 0, 255, 0, 0, 0};
   std::vector<std::uint8_t> plain;

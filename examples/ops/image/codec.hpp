@@ -21,7 +21,8 @@ class Codec {
  public:
   virtual ~Codec() = default;
 
-  /// A part of the image at 1 / `shrink` of its size. Once only. It lasts as long as this.
+  /// Decodes a part of the image at 1 / `shrink` of its size. Call it only once. The pixels last as
+  /// long as the codec.
   virtual Pixels read(std::size_t shrink, const Rect& part) = 0;
 
   Size size;
@@ -49,10 +50,10 @@ class WholeImage final : public Codec {
 
 inline constexpr std::uint64_t most_pixels = std::uint64_t{1} << 28U;
 
-/// Throws BadRow above most_pixels.
+/// Throws BadRow for no pixels, more than most_pixels, or a side longer than 2^20.
 void require_within_limit(Size size);
 
-/// It, and its codec's read(), throw BadRow. Of a file with several images it takes the first.
+/// Opens a file at its first image. Both this and the codec's read() throw BadRow.
 using OpenCodec = std::unique_ptr<Codec>(std::span<const std::uint8_t> file, Samples samples);
 
 OpenCodec open_jpeg, open_png, open_webp, open_gif, open_tiff, open_bmp, open_pnm;

@@ -112,13 +112,13 @@ Rect draw_crop(Size size, Random& random, const CropOptions& options) noexcept {
 
 Crop random_crop(Size size, Random& random, const CropOptions& options) noexcept {
   const Rect part = draw_crop(size, random, options);
-  // Stored states rely on the draw for the usual share.
+  // The default probability has its own kind of draw, which stored resume states rely on.
   const double flip = options.flip.value_or(usual_flip);
   const bool is_mirrored = flip == usual_flip ? random.below(2) == 1 : random.uniform() < flip;
   return {part, {0, real(part.width)}, {0, real(part.height)}, is_mirrored};
 }
 
-// Shrinking in the decoder is a cruder filter, so some of it is left to the resizer.
+// Shrinking in the decoder is a cruder filter, so some of the shrinking is left to the resizer.
 double spare_for_centre(Size whole, ImageSize size, const CropOptions& options) noexcept {
   const double spare = std::min(real(whole.height) / (1.6 * real(size.height)),
                                 real(whole.width) / (1.6 * real(size.width)));

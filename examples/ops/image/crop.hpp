@@ -23,14 +23,15 @@ struct ImageSize {
 /// "224", or such as "96x128".
 std::string to_string(ImageSize size);
 
-/// What may be chosen beside the size, and whether to augment.
+/// The image options other than the size and whether to augment.
 struct CropOptions {
   using Range = std::pair<double, double>;
 
   /// Throws std::invalid_argument for a wrong value, or one that would have no effect.
   void check(ImageSize size, bool augment) const;
 
-  /// Those that are not the default, each after a comma. Caches and states depend on it.
+  /// The options that are not at their defaults, each after a comma. Stored cache keys and resume
+  /// states depend on this text.
   std::string description() const;
 
   /// The short side before a centre crop. By default the crop takes 224 / 256 of what it could.
@@ -50,11 +51,11 @@ struct Crop {
   bool is_mirrored = false;
 };
 
-/// For an image of size `whole` that is decoded at 1 / `shrink`, and turned upright so.
+/// The centre crop of an image of size `whole`, decoded at 1 / `shrink` and oriented by `turned`.
 Crop centre_crop(Size whole, ImageSize size, const CropOptions& options, std::size_t shrink = 1,
                  Orientation turned = {});
 
-/// From 3:4 to 4:3 in shape.
+/// A random rectangle with an aspect ratio from 3:4 to 4:3.
 Rect draw_crop(Size size, Random& random, const CropOptions& options = {}) noexcept;
 Crop random_crop(Size size, Random& random, const CropOptions& options) noexcept;
 

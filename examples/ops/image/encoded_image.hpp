@@ -1,8 +1,9 @@
 // EncodedImage: an image file in memory, seen upright.
 //
 // The content says which format it has. Every fault is a BadRow: another format, a damaged or
-// truncated file, or more than most_pixels, which is refused before memory is taken. A part has the
-// very pixels that the whole has there. Damage that lies wholly below a JPEG's part may go unseen.
+// truncated file, or more than most_pixels, which is refused before allocating. Decoding a part
+// gives exactly the pixels that decoding the whole would. Damage wholly below a JPEG's part may go
+// unseen.
 #pragma once
 
 #include <memory>
@@ -14,10 +15,10 @@ namespace penstock::ops {
 
 class EncodedImage {
  public:
-  /// `file` must outlive it.
+  /// `file` must outlive this object.
   explicit EncodedImage(std::span<const std::byte> file, Samples samples = Samples::rgb);
 
-  /// At 1 / `shrink`, rounded up.
+  /// The upright size at 1 / `shrink`, rounded up.
   Size size(std::size_t shrink = 1) const noexcept;
 
   /// The largest `shrink` that the format can decode directly, up to `most`.
@@ -26,7 +27,7 @@ class EncodedImage {
   DataType type() const noexcept { return codec_->type; }
   const Orientation& orientation() const noexcept { return codec_->orientation; }
 
-  /// A part of size(shrink). Once only. The pixels last as long as this.
+  /// Decodes a part of size(shrink). Call it only once. The pixels last as long as this object.
   Pixels decode(const Rect& part, std::size_t shrink = 1);
 
   Tensor decode_whole(std::size_t shrink = 1);

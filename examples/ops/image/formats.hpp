@@ -18,12 +18,13 @@ struct ImageFormat {
   OpenCodec* open = nullptr;   ///< null if it is not supported
 };
 
-/// By a file's first signature_length bytes. Null if it is no known one.
+/// Identifies a format by a file's first signature_length bytes. Null if it is unknown.
 const ImageFormat* image_format(std::span<const std::byte> start) noexcept;
 
 enum class NameSays { image, no_image, nothing };
 
-/// By the extension, in any case. A name without one says nothing, and the content decides.
+/// Whether a name is an image's, by its extension in any letter case. Without an extension it says
+/// nothing, and the content decides.
 NameSays judge_name(std::string_view path);
 
 }  // namespace penstock::ops

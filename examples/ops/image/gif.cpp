@@ -21,7 +21,7 @@ class GifReader {
   GifReader(const GifReader&) = delete;
   GifReader& operator=(const GifReader&) = delete;
 
-  /// As palette indices, on the screen or, if the frame reaches beyond that, on a larger one.
+  /// The first frame's palette indices, on the logical screen, enlarged if the frame overhangs.
   std::unique_ptr<WholeImage> first_frame() {
     skip_to_frame();
     const auto count = [](GifWord number) { return static_cast<std::size_t>(number); };
@@ -42,7 +42,7 @@ class GifReader {
     return image;
   }
 
-  /// The first frame's. Without one, an index is a grey level.
+  /// The first frame's palette. Without one, an index is a grey level.
   std::array<GifColorType, 256> palette() const {
     std::array<GifColorType, 256> colours{};
     const ColorMapObject* const map =

@@ -29,7 +29,7 @@ Pixels pixels_of_mask(const Tensor& mask) {
           stride};
 }
 
-// For each of `count` new pixels in a window on an axis of `length`, the nearest among the mask's.
+// For each of `count` output pixels in a window on an axis of `length`, the nearest mask pixel.
 std::vector<std::size_t> nearest_pixels(std::size_t first, Window window, std::size_t length,
                                         std::size_t count, std::size_t mask_length) {
   const double ratio = static_cast<double>(mask_length) / static_cast<double>(length);
@@ -43,7 +43,7 @@ std::vector<std::size_t> nearest_pixels(std::size_t first, Window window, std::s
   return nearest;
 }
 
-// Either may have been rounded to whole pixels.
+// Whether two sizes have the same aspect ratio, allowing for rounding to whole pixels.
 bool have_one_shape(Size one, Size other) {
   const auto [less, more] = std::minmax({one.width * other.height, one.height * other.width});
   return more - less <= std::max(one.width, one.height) + std::max(other.width, other.height);

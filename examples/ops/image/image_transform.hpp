@@ -21,13 +21,14 @@ class ImageTransform {
 
   void operator()(TensorRow& row, Random& random) const;
 
-  /// The same in two steps, for a cache to come between: all that is the same in every epoch, and
-  /// the rest. prepare() leaves a bad row as it is, to fail in finish() just as it would uncached.
+  /// operator() in two steps, for a cache to come between: prepare() does what is the same in every
+  /// epoch, and finish() the rest. prepare() leaves a bad row as it is, to fail in finish() just as
+  /// it would uncached.
   void prepare(TensorRow& row) const;
   void finish(TensorRow& row, Random& random) const;
 
  private:
-  // What was taken of an image that was this large.
+  // The crop taken from an image, and that image's size.
   struct Taken {
     Crop crop;
     Size whole;

@@ -1,8 +1,8 @@
 // JPEG, through libjpeg-turbo. It decodes no row below the part wanted, and no block beside it.
 #include <cstdio>
-// It needs FILE.
+// jpeglib.h needs FILE.
 #include <jpeglib.h>
-// And this needs its configuration.
+// jerror.h needs the configuration that jpeglib.h includes.
 #include <jerror.h>
 
 #include <algorithm>
@@ -34,7 +34,7 @@ class Jpeg final : public Codec {
     if (jpeg_.data_precision != 8 && jpeg_.data_precision != 12) {
       throw BadRow(formatted("JPEG with {}-bit samples is not supported", jpeg_.data_precision));
     }
-    // There is no flag for it, but only a lossless scan begins past its end: Ss is its predictor.
+    // libjpeg has no lossless flag, but only a lossless scan has Ss > Se: Ss is its predictor.
     if (jpeg_.Ss != 0 && jpeg_.Se == 0 && !jpeg_.progressive_mode)
       throw BadRow("lossless JPEG is not supported");
     most_shrink = 8;
@@ -102,8 +102,8 @@ class Jpeg final : public Codec {
     int uses = 0;
   };
 
-  // A new decompressor asks the processor what it can do, which is slow in a virtual machine. So a
-  // thread keeps one for a while, and only forgets the tables that a file could inherit.
+  // Borrows the thread's cached decompressor. A new one queries the CPU's features, which is slow
+  // in a virtual machine. Between files it drops only the tables that the next could inherit.
   struct Loan {
     Loan() {
       if (!borrowed) borrowed = std::make_unique<Decompressor>();
@@ -137,8 +137,8 @@ class Jpeg final : public Codec {
     return tags.orientation();
   }
 
-  // Starting to decompress has read all of a file with several scans. One that was cut between two
-  // of them lacks a colour, or the low bits of some coefficients.
+  // jpeg_start_decompress() has read all of a multi-scan file. One that was truncated between two
+  // scans lacks a colour, or the low bits of some coefficients.
   bool has_every_scan() const {
     for (int c = 0; c < jpeg_.num_components; ++c) {
       if (jpeg_.comp_info[c].quant_table == nullptr) return false;
@@ -196,7 +196,7 @@ class Jpeg final : public Codec {
     }
   }
 
-  // Files hold the inks inverted, as Photoshop writes them: 255 is none.
+  // CMYK to RGB. Files hold the inks inverted, as Photoshop writes them: 255 is no ink.
   static Tensor without_ink(const Pixels& inks) {
     Tensor image = new_image({inks.width, inks.height});
     const std::span<std::uint8_t> out = image.mutable_values<std::uint8_t>();

@@ -18,7 +18,7 @@ struct Normalization {
 
   bool operator==(const Normalization&) const = default;
 
-  /// Each has one value for all the channels, or one for each.
+  /// `mean` and `deviation` each have one value for all the channels, or one for each.
   float mean_of(std::size_t channel) const { return mean[mean.size() == 1 ? 0 : channel]; }
   float deviation_of(std::size_t channel) const {
     return deviation[deviation.size() == 1 ? 0 : channel];
@@ -36,14 +36,14 @@ class Normalizer {
   /// Throws std::invalid_argument, saying what is wrong.
   explicit Normalizer(const Normalization& normalization = {});
 
-  /// What it makes of an image. One of two axes has one channel. Throws std::invalid_argument for
-  /// anything else.
+  /// The spec of an image once normalized. An image with two axes has one channel. Throws
+  /// std::invalid_argument for anything but a uint8 image that suits this normalization.
   TensorSpec result_for(const TensorSpec& image) const;
 
-  /// The image is one that result_for() accepts.
+  /// Normalizes into `out`. The image must be one that result_for() accepts.
   void operator()(const Tensor& image, std::byte* out) const noexcept;
 
-  /// The pixels of a normalized batch, as far as its type has kept them apart.
+  /// Recovers the uint8 pixels of a normalized batch, as far as its type's precision allows.
   Tensor undo(const Tensor& batch) const;
 
  private:

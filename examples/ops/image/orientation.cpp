@@ -18,7 +18,8 @@ void OrientationTags::read_exif(std::string_view exif) {
   const std::unique_ptr<ExifData, decltype(&exif_data_unref)> data(exif_data_new(),
                                                                    exif_data_unref);
   if (!data) throw std::bad_alloc();
-  exif_data_unset_option(data.get(), EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);  // it invents tags
+  // This option makes libexif invent tags.
+  exif_data_unset_option(data.get(), EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
   exif_data_load_data(data.get(), reinterpret_cast<const unsigned char*>(block.data()),
                       static_cast<unsigned>(block.size()));
   const ExifEntry* const entry =

@@ -9,9 +9,9 @@
 
 namespace penstock::ops {
 
-/// Upright, the axes are swapped if `transposed`, and then run backwards if mirrored.
+/// To make an image upright, swap its axes if `transposed`, and then reverse each mirrored axis.
 struct Orientation {
-  /// By the number that EXIF and TIFF give it. One that makes no sense means upright.
+  /// From an EXIF or TIFF orientation code. An invalid code means upright.
   static Orientation of_code(std::uint32_t code) noexcept;
 
   bool is_upright() const noexcept { return !transposed && !mirrors_x && !mirrors_y; }
@@ -28,14 +28,14 @@ struct Orientation {
   bool transposed = false, mirrors_x = false, mirrors_y = false;
 };
 
-/// Gathers what a file's metadata says. EXIF goes before XMP, and the first of a kind counts.
+/// Collects a file's orientation tags. EXIF overrides XMP, and the first tag of each kind counts.
 class OrientationTags {
  public:
-  /// With or without its "Exif" prefix.
+  /// `exif` may come with or without its "Exif" prefix.
   void read_exif(std::string_view exif);
   void read_xmp(std::string_view xmp);
 
-  /// Upright if nothing says, or what it says makes no sense.
+  /// Upright if there is no tag, or its value is invalid.
   Orientation orientation() const noexcept;
 
  private:

@@ -18,15 +18,15 @@ struct Rect {
   std::size_t x = 0, y = 0, width = 0, height = 0;
 };
 
-/// Throws std::invalid_argument for what can only be channels x height x width.
+/// Throws std::invalid_argument for a shape that can only be channels x height x width.
 inline void require_channels_last(const TensorSpec& image) {
   if (image.shape.rank() != 3 || image.shape[0] > 4 || image.shape[2] <= 4) return;
   throw std::invalid_argument("an image has its channels last, unlike " + to_string(image));
 }
 
-/// A view.
+/// A view of a rectangle of pixels.
 struct Pixels {
-  /// Of a uint8 tensor, height x width x channels. Throws std::invalid_argument for any other.
+  /// Views a uint8 tensor of height x width x channels. Throws std::invalid_argument for any other.
   static Pixels of(const Tensor& image);
 
   Pixels part(const Rect& rect) const noexcept {
@@ -46,7 +46,7 @@ template <class Loop>
   loop(channels);
 }
 
-/// Its pixels are not initialised.
+/// Allocates an image, whose pixels are not initialised.
 Tensor new_image(Size size, std::size_t channels = 3);
 
 Tensor copy_of(const Pixels& pixels);

@@ -40,7 +40,7 @@ struct CutOff : BadRow {
   bool is_at_end_marker;  // between two chunks, or within IEND
 };
 
-// ImageMagick's form: a name, a length, and lines of hexadecimal digits.
+// Decodes ImageMagick's raw profile: a name, a length, and lines of hexadecimal digits.
 std::string raw_profile(std::string_view text) {
   std::istringstream lines{std::string(text)};
   std::string line;
@@ -73,7 +73,7 @@ Orientation orientation_in_chunks(const Reader& reader) {
 
 }  // namespace
 
-// Its rows depend on those above, and EXIF may follow them.
+// A PNG is decoded whole, since its rows depend on those above, and EXIF may follow them.
 std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> file, Samples samples) {
   Reader reader;
   png_structp png = reader.png;
@@ -85,7 +85,7 @@ std::unique_ptr<Codec> open_png(std::span<const std::uint8_t> file, Samples samp
   });
   png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // such as profiles
-  // These may say which way is up. One that is larger, or beyond that many, is passed over.
+  // These chunks may hold the orientation. Any beyond the size and count limits below is skipped.
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT,
                               reinterpret_cast<png_const_bytep>("eXIf\0iTXt\0tEXt\0zTXt"), 4);
   png_set_chunk_malloc_max(png, 1U << 20U);

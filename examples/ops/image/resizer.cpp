@@ -26,7 +26,7 @@ constexpr std::size_t aligned(std::size_t count) {
   return (count + alignment - 1) / alignment * alignment;
 }
 
-// Aligned memory that a thread keeps from image to image. Freed, it would go back to the system.
+// Aligned memory that a thread reuses from image to image, since freeing returns it to the system.
 class Scratch {
  public:
   Sample* at_least(std::size_t count) {

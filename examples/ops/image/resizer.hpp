@@ -12,7 +12,7 @@ struct zimg_filter_graph;
 
 namespace penstock::ops {
 
-/// A stretch of one axis, in pixels. The filter reads a little beyond it where there are any.
+/// An interval on one axis, in pixels. The filter also reads a few pixels beyond it, if any.
 struct Window {
   double start, length;
 };

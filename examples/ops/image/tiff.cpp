@@ -47,7 +47,7 @@ class TiffReader {
     std::array<char, 1024> cause{};
     if (TIFFRGBAImageOK(tiff_.get(), cause.data()) == 0)
       throw BadRow(std::string("this kind of TIFF is not supported: ") + cause.data());
-    // libtiff multiplies the colours by an alpha, unless it is told that they have been.
+    // libtiff premultiplies the colours by alpha, unless it is told that they already are.
     std::uint16_t extras = 0;
     const std::uint16_t* kinds = nullptr;
     if (TIFFGetField(tiff_.get(), TIFFTAG_EXTRASAMPLES, &extras, &kinds) != 0 && extras == 1)
@@ -65,7 +65,7 @@ class TiffReader {
     return image;
   }
 
-  /// Of one channel, or 8-bit RGB.
+  /// The stored samples of a mask, which has one channel or is 8-bit RGB.
   std::unique_ptr<WholeImage> stored() {
     const std::size_t channels = field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
     const std::size_t bits = field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE);
@@ -143,7 +143,7 @@ class TiffReader {
     return value;
   }
 
-  // Of a tile or a strip.
+  // The size of a tile or a strip.
   Size block_size() const {
     if (TIFFIsTiled(tiff_.get()) != 0)
       return {field<std::uint32_t>(TIFFTAG_TILEWIDTH), field<std::uint32_t>(TIFFTAG_TILELENGTH)};

@@ -1,4 +1,4 @@
-// What takes the image libraries' place in a build without them. Generated and IDX data need none.
+// Stubs for a build without the image libraries. Generated and IDX data need none of them.
 #include <stdexcept>
 
 #include "ops/image/codec.hpp"

@@ -28,7 +28,7 @@ class CudaMemory : public DeviceMemory {
 
   void read(std::span<const std::byte> part, std::byte* out) override {
     const auto scope = backend().scope();
-    // The legacy stream follows the copy, and what the default streams have done to the batch.
+    // The legacy stream waits for the copy, and for the default streams' work on the batch.
     use_on(reinterpret_cast<Stream>(cudaStreamLegacy));
     check_cuda(
         cudaMemcpyAsync(out, part.data(), part.size(), cudaMemcpyDeviceToHost, cudaStreamLegacy),
@@ -44,14 +44,14 @@ class CudaMemory : public DeviceMemory {
   const CudaBackend& backend() const noexcept { return recycler_->backend(); }
   cudaStream_t own_stream() const noexcept { return recycler_->stream(); }
 
-  /// The memory is whole after the work so far on this stream.
+  /// Records that the memory is fully written after the work so far on this stream.
   void written_by(cudaStream_t stream) {
     const auto scope = backend().scope();
     written_ = make_cuda_event();
     check_cuda(cudaEventRecord(written_.get(), stream), "cudaEventRecord");
   }
 
-  /// For the destructor. The event goes with the memory, on the backend's device.
+  /// For the destructor. The event is destroyed with the memory, on the backend's device.
   template <class Release>
   void retire(Release release) noexcept {
     recycler_->retire(
@@ -74,14 +74,14 @@ class CudaBatch final : public CudaMemory {
  public:
   using Batch = Channel<CudaBackend>::Batch;
 
-  /// The batch was popped on a stream that outlasts it, best the recycler's.
+  /// The batch must have been popped on a stream that outlasts it, preferably the recycler's.
   CudaBatch(Batch batch, std::shared_ptr<CudaRecycler> recycler)
       : CudaMemory(std::move(recycler)), batch_(std::move(batch)) {
     batch_.also_used_on(own_stream());
     written_by(own_stream());
   }
 
-  /// With nobody to collect it, its end marks the GPU's work, and may wait for it.
+  /// With a private recycler. Destroying the batch then marks the GPU's work, and may wait for it.
   CudaBatch(Batch batch, const CudaBackend& its_backend)
       : CudaBatch(std::move(batch), std::make_shared<CudaRecycler>(its_backend)) {}
 
@@ -97,7 +97,7 @@ class CudaBatch final : public CudaMemory {
   Batch batch_;
 };
 
-/// Memory from the GPU's stream-ordered pool, which it takes over.
+/// Owns a block from the GPU's stream-ordered pool.
 class CudaCopy final : public CudaMemory {
  public:
   CudaCopy(void* block, std::shared_ptr<CudaRecycler> recycler)

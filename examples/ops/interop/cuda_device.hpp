@@ -16,7 +16,7 @@ struct DestroyCudaEvent {
 };
 using CudaEvent = std::unique_ptr<std::remove_pointer_t<cudaEvent_t>, DestroyCudaEvent>;
 
-/// On the current device.
+/// Creates an event on the current device.
 inline CudaEvent make_cuda_event() {
   cudaEvent_t event = nullptr;
   check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
@@ -28,7 +28,7 @@ struct DestroyCudaStream {
 };
 using CudaStream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, DestroyCudaStream>;
 
-/// On the current device. It does not synchronize with the legacy stream.
+/// Creates a stream on the current device. It does not synchronize with the legacy stream.
 inline CudaStream make_cuda_stream() {
   cudaStream_t stream = nullptr;
   check_cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking),

@@ -49,7 +49,7 @@ class CudaQueueOp final : public Op {
 
   std::string_view name() const override { return "CudaQueueOp"; }
 
-  /// As DataQueueOp's. The host waits for the workers, but for no work on the stream.
+  /// As DataQueueOp::pop(). The host waits for the workers, but not for any work on the stream.
   Result<Batch> pop(cudaStream_t stream, const Wait& limit = {}) {
     if (!normalizes_) return sender_.pop(stream, limit);
     const Wait wait = limit.started();
@@ -142,7 +142,8 @@ class CudaQueueOp final : public Op {
   const Normalizer normalizer_;
   const KernelNormalization for_kernel_;
   DataQueueOp<CudaBackend> sender_;
-  std::optional<Batch> unfinished_;  // sent, when a pop's wait ended before it was normalized
+  // Popped from sender_, but not yet normalized when a pop's wait ended.
+  std::optional<Batch> unfinished_;
   std::vector<std::size_t> sizes_;
 };
 

@@ -1,9 +1,9 @@
 // CudaRecycler: gives GPU memory back once no stream can be using it. It needs penstock-cuda.
 //
 // A framework does not say which streams it uses foreign memory on: PyTorch's record_stream ignores
-// it. So memory that is retired waits for the work of the whole GPU. Marking that work would ruin a
-// graph capture, so it is left to collect(), and not done where a tensor happens to be dropped.
-// Any thread may call anything.
+// it. So retired memory waits for the work of the whole GPU. Marking that work with an event would
+// break a graph capture, so collect() does it, and not the code that happens to drop a tensor. Any
+// thread may call anything.
 #pragma once
 
 #include <functional>
@@ -26,7 +26,7 @@ class CudaRecycler : public std::enable_shared_from_this<CudaRecycler> {
   /// Gives memory back, for reuse after the work so far on this stream.
   using Release = std::move_only_function<void(cudaStream_t)>;
 
-  /// It must be owned by a std::shared_ptr.
+  /// A CudaRecycler must be owned by a std::shared_ptr.
   explicit CudaRecycler(
       CudaBackend backend, RunJob run_job = [](const auto& job) { job(); })
       : backend_(std::move(backend)), run_job_(std::move(run_job)) {
@@ -54,7 +54,7 @@ class CudaRecycler : public std::enable_shared_from_this<CudaRecycler> {
   /// A stream that outlasts the memory, for work on it before its user's streams are known.
   cudaStream_t stream() const noexcept { return stream_.get(); }
 
-  /// All work on the memory has been queued. It calls no CUDA unless this is closed.
+  /// Hands over memory whose work has all been queued. Makes no CUDA call before close().
   void retire(Release release) noexcept {
     if (!origin_.is_here()) {  // a forked child can use neither CUDA nor the mutex
       std::ignore = new (std::nothrow) Release(std::move(release));
@@ -77,8 +77,8 @@ class CudaRecycler : public std::enable_shared_from_this<CudaRecycler> {
     for (Release& release : retired) release(after_all_work_.get());
   }
 
-  /// Nobody will collect any more. What is retired, now or later, is marked at once, and released
-  /// by a job: with its queue gone, releasing it frees it, which waits for the GPU.
+  /// Declares that collect() will not be called again. Memory retired now or later is marked at
+  /// once, and released by a job: with its queue gone, releasing frees it, which waits for the GPU.
   void close() noexcept {
     {
       const std::lock_guard lock(mutex_);
@@ -105,7 +105,7 @@ class CudaRecycler : public std::enable_shared_from_this<CudaRecycler> {
   // Orders after_all_work_ after the work so far on every stream.
   void mark_all_work() {
     const std::lock_guard one_at_a_time(marking_);
-    // A driver before CUDA 12.5 can only wait.
+    // A driver before CUDA 12.5 lacks cuCtxRecordEvent, so the host has to synchronize.
     if (record_all_work_ != nullptr && record_all_work_(context_, all_work_.get()) == 0) {
       check_cuda(cudaStreamWaitEvent(after_all_work_.get(), all_work_.get(), 0),
                  "cudaStreamWaitEvent");

@@ -12,10 +12,10 @@
 
 namespace penstock::ops {
 
-/// Each column keeps its memory alive, and may outlive its run. One that is much smaller than the
-/// batch has memory of its own, since loops keep labels, and those must not keep the images.
+/// Each column keeps its memory alive, and may outlive its run. A column much smaller than the
+/// batch has its own memory, so that a loop that keeps the labels does not keep the images too.
 struct LoadedBatch {
-  /// By its name in the schema. Throws std::out_of_range.
+  /// The column with this name in the schema. Throws std::out_of_range.
   const Tensor& operator[](std::string_view name) const;
 
   BatchInfo info;
@@ -46,12 +46,12 @@ std::shared_ptr<Device> host_device() noexcept;
 /// Runs a job that waits for the GPU, now or on another thread. It does not throw.
 using RunJob = std::function<void(const std::function<void()>&)>;
 
-/// It keeps its memory from run to run, and has `run_job` free that at its end. This and own_gpu()
-/// need penstock-ops-cuda, and throw if there is no such GPU.
+/// A GPU as a Device, which keeps its memory from run to run, and frees it through `run_job` when
+/// destroyed. This and own_gpu() need penstock-ops-cuda, and throw if there is no such GPU.
 std::shared_ptr<Device> gpu_device(int index, RunJob run_job = [](const auto& job) { job(); });
 
-/// The calling thread's current GPU if that is not the first, and otherwise its local rank's. It
-/// makes no context.
+/// The calling thread's current GPU if that is not GPU 0, and otherwise the one for its local rank.
+/// Creates no CUDA context.
 int own_gpu();
 
 /// A device as a user names it.

@@ -29,7 +29,7 @@ DLDataType dlpack_type(DataType type) noexcept {
   return result;
 }
 
-// Nothing if there is no work to order.
+// The stream that must wait for the tensor, or nullopt if none must.
 std::optional<DeviceMemory::Stream> stream_for(bool is_on_gpu, std::optional<std::int64_t> stream) {
   if (!is_on_gpu && stream.value_or(no_order) != no_order)
     throw std::invalid_argument("a tensor on the host takes no stream");
@@ -65,7 +65,7 @@ struct Loan {
   Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): filled in above
 };
 
-// A tensor with bytes of its own, where this one is.
+// A copy of the tensor on the same device.
 std::optional<Value> own_copy(const Value& value, std::optional<DeviceMemory::Stream> stream) {
   if (value.device() == nullptr) return value.tensor().clone();
   return value.device()

@@ -1,6 +1,6 @@
 // Lends a tensor to another library through DLPack, as the Python array API's protocol asks.
 //
-// What is lent keeps the value alive until its deleter is called, on any thread.
+// The DLPack tensor keeps the value alive until its deleter is called, on any thread.
 #pragma once
 
 #include <dlpack/dlpack.h>
@@ -14,8 +14,8 @@
 namespace penstock::ops {
 
 struct DlpackRequest {
-  /// The consumer's, on CUDA: none or 1 for the legacy stream, 2 for the per-thread one, a handle,
-  /// or -1 to order nothing. On the host there is none.
+  /// The consumer's stream. On CUDA: none or 1 for the legacy stream, 2 for the per-thread one, a
+  /// handle, or -1 for no synchronization. On the host there is none.
   std::optional<std::int64_t> stream = std::nullopt;
   std::optional<DLDevice> device = std::nullopt;
   std::optional<bool> copy = std::nullopt;  ///< always, never, or by default only if it must
@@ -34,7 +34,7 @@ DLDevice dlpack_device(const Value& value) noexcept;
 template <class Managed>
 Managed* lend(const Value& value, const DlpackRequest& request = {});
 
-/// Nothing if a Tensor has no such type.
+/// Returns nullopt if a Tensor has no such type.
 std::optional<DataType> data_type_of(DLDataType type) noexcept;
 
 }  // namespace penstock::ops

@@ -13,7 +13,7 @@ namespace {
 
 using Pool = CudaQueueOp::Pool;
 
-// Its end does not wait for the GPU.
+// The destructor does not wait for the GPU.
 class Gpu final : public Device, public std::enable_shared_from_this<Gpu> {
  public:
   Gpu(int index, RunJob run_job)
@@ -32,7 +32,7 @@ class Gpu final : public Device, public std::enable_shared_from_this<Gpu> {
 
   const std::shared_ptr<CudaRecycler>& recycler() const noexcept { return recycler_; }
 
-  /// Runs at the same time each have a pool.
+  /// Concurrent runs each get their own pool.
   std::shared_ptr<Pool> take_pool() {
     const std::lock_guard lock(mutex_);
     if (pools_.empty()) return std::make_shared<Pool>(recycler_->backend());
@@ -46,7 +46,8 @@ class Gpu final : public Device, public std::enable_shared_from_this<Gpu> {
     pools_.push_back(std::move(pool));
   }
 
-  /// In a slot of its own, since CUDA's stream-ordered pool reserves far more than labels need.
+  /// Copies a column to its own slot, since CUDA's stream-ordered pool reserves far more than
+  /// labels need.
   Tensor copy_of(const Tensor& column) {
     const std::lock_guard lock(mutex_);
     const auto scope = recycler_->backend().scope();
@@ -56,7 +57,7 @@ class Gpu final : public Device, public std::enable_shared_from_this<Gpu> {
     check_cuda(cudaMemcpyAsync(slot.device(0).data(), bytes.data(), bytes.size(),
                                cudaMemcpyDeviceToDevice, stream),
                "cudaMemcpyAsync");
-    (void)slot.commit({});  // a stop is thrown by the pop
+    (void)slot.commit({});  // if the channel has stopped, the pop throws
     const auto owner = share_until_fork<CudaBatch>(small_->pop(stream).value(), recycler_);
     return Tensor::on_device(column.spec(), owner->batch().device(0).data(), owner);
   }
@@ -66,7 +67,7 @@ class Gpu final : public Device, public std::enable_shared_from_this<Gpu> {
   std::mutex mutex_;
   std::unique_ptr<Channel<CudaBackend>> small_ =
       std::make_unique<Channel<CudaBackend>>(1, recycler_->backend());
-  std::vector<std::shared_ptr<Pool>> pools_;  // that no run is using
+  std::vector<std::shared_ptr<Pool>> pools_;  // those that no run is using
 };
 
 class GpuRun final : public Device::Run {

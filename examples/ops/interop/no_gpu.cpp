@@ -1,4 +1,4 @@
-// What takes gpu.cpp's place in a build without the CUDA toolkit.
+// Replaces gpu.cpp in a build without the CUDA toolkit.
 #include <stdexcept>
 
 #include "ops/interop/device.hpp"

@@ -1,4 +1,4 @@
-// What takes normalize_kernel.cu's place in a build without nvcc.
+// Replaces normalize_kernel.cu in a build without nvcc.
 #include "ops/interop/normalize_kernel.hpp"
 
 namespace penstock::ops {

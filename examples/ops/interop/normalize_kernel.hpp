@@ -17,13 +17,13 @@ struct ImageBatchSize {
 struct KernelNormalization {
   enum class Type { float32, float16, bfloat16 };
 
-  /// The last of each also serves any further channels.
+  /// The last mean and deviation also serve any further channels.
   float mean[4];
   float deviation[4];
   Type type;
 };
 
-/// Puts the kernel on a stream of the current device. No size is 0.
+/// Launches the kernel on a stream of the current device. No field of `size` may be 0.
 using NormalizeKernel = cudaError_t(const std::uint8_t* in, void* out, ImageBatchSize size,
                                     const KernelNormalization& normalization, cudaStream_t stream);
 

@@ -1,8 +1,8 @@
 // ArchiveReader: the entries of a zip file, or of a tar archive that is plain or compressed.
 //
-// Tar archives that were joined are read as one, and other bytes after the end marker are passed
-// over. Their names keep their bytes, in any locale. A zip file's names are in UTF-8. A fault in
-// the archive is a DataError.
+// Concatenated tar archives are read as one, and other bytes after the end marker are ignored.
+// Names in a tar archive keep their bytes, in any locale. A zip file's names are in UTF-8. A fault
+// in the archive is a DataError.
 #pragma once
 
 #include <cstdint>
@@ -31,10 +31,10 @@ class ArchiveReader {
 
   virtual ~ArchiveReader() = default;
 
-  /// Nothing at the end.
+  /// The next entry, or nullopt at the end.
   virtual std::optional<Entry> next() = 0;
 
-  /// The next bytes of that entry, which must have as many.
+  /// Reads the next bytes of the current entry, which must have that many left.
   virtual Tensor read(std::int64_t bytes) = 0;
 
  protected:
@@ -49,13 +49,13 @@ std::unique_ptr<ArchiveReader> open_tar(const std::filesystem::path& path,
                                         Unread unread = Unread::stream);
 std::unique_ptr<ArchiveReader> open_zip(const std::filesystem::path& path);
 
-/// Either, as its content says.
+/// Opens a zip file or a tar archive, chosen by its content.
 std::unique_ptr<ArchiveReader> open_archive(const std::filesystem::path& path);
 
-/// Such as .tar, .tgz and .tar.zst.
+/// Whether the name ends in a tar extension, such as .tar, .tgz or .tar.zst.
 bool has_tar_extension(const std::filesystem::path& path);
 
-/// By its content or, so that a damaged one is reported as that, its name.
+/// Judges by the name as well as the content, so that a damaged archive is reported as one.
 bool is_archive(const std::filesystem::path& path);
 
 }  // namespace penstock::ops

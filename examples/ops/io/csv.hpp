@@ -14,15 +14,15 @@
 namespace penstock::ops {
 
 struct CsvRecord {
-  std::size_t line = 1;  ///< on which it starts
+  std::size_t line = 1;  ///< the line on which the record starts
   std::vector<std::string> fields;
 };
 
 /// A file's text in UTF-8, without its byte order mark. Throws a DataError.
 std::string read_text(const std::filesystem::path& path);
 
-/// Gives each record that has a field that is not empty, until `take` returns false. With a space
-/// as the separator, several count as one.
+/// Calls `take` for each record with a non-empty field, until it returns false. With a space as the
+/// separator, consecutive spaces count as one.
 void parse_csv(std::string_view text, char separator,
                const std::function<bool(const CsvRecord&)>& take);
 

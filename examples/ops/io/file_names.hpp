@@ -1,4 +1,4 @@
-// The names of files: a compact list of them, those that are no data, and patterns.
+// File names: a compact list of them, tests for hidden and cache folders, and glob patterns.
 #pragma once
 
 #include <cstddef>
@@ -47,11 +47,11 @@ inline constexpr std::string_view cache_marker = "penstock-cache";
 /// Whether Penstock gives this name to folders of its own.
 bool is_cache_folder(std::string_view name) noexcept;
 
-/// Whether it has *, ?, [ or {.
+/// Whether the path contains *, ?, [ or {.
 bool is_pattern(const std::filesystem::path& path) noexcept;
 
-/// The files that a shell would list for it, with ranges such as {000..127}. Throws a DataError if
-/// there is none, or if one of a range is missing.
+/// The files that a shell would list for the pattern, with ranges such as {000..127}. Throws a
+/// DataError if there is none, or if a file in a range is missing.
 std::vector<std::filesystem::path> files_matching(const std::string& pattern);
 
 }  // namespace penstock::ops

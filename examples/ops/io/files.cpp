@@ -105,7 +105,7 @@ std::uint64_t hash_file(const char* path, const std::stop_token& stop) {
 }
 
 void replace_file(const std::filesystem::path& path, std::string_view content) {
-  // One name, so that killed runs leave no more than one behind.
+  // The temporary file has a fixed name, so that killed runs leave no more than one behind.
   const std::filesystem::path target = std::filesystem::weakly_canonical(path);
   const std::filesystem::path draft =
       target.parent_path() / ('.' + target.filename().string() + ".new");

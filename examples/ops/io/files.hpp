@@ -20,8 +20,8 @@ struct Descriptor {
   int number;
 };
 
-/// With a leading ~ or ~USER replaced by that home folder, as a shell does. Throws a DataError if
-/// there is none.
+/// Replaces a leading ~ or ~USER with that home folder, as a shell does. Throws a DataError for ~
+/// if there is no home folder. An unknown ~USER is left as it is.
 std::filesystem::path expand_home(const std::filesystem::path& path);
 
 /// errno, in words.
@@ -32,8 +32,8 @@ std::uint64_t spare_room(const std::filesystem::path& folder);
 
 inline constexpr std::size_t largest_file = std::size_t{1} << 30U;
 
-/// Its first `most` bytes, as uint8. Throws BadRow if it cannot be read, is no regular file, or
-/// would give more than largest_file.
+/// A file's first `most` bytes, as uint8. Throws BadRow if it cannot be read, is not a regular
+/// file, or would give more than largest_file.
 Tensor read_file(const char* path, std::size_t most = std::numeric_limits<std::size_t>::max());
 
 /// Opens a regular file for reading, and returns its size. Throws BadRow.
@@ -42,13 +42,13 @@ std::uint64_t open_regular(const char* path, Descriptor& file);
 /// Fills `out` from this offset of an open file. Throws BadRow.
 void read_exactly(int file, std::uint64_t offset, std::span<std::byte> out);
 
-/// Null if those bytes of an open file cannot be read.
+/// Reads `size` bytes at `offset` of an open file. Null if they cannot be read.
 std::shared_ptr<const Tensor> read_part(int file, std::uint64_t offset, std::size_t size);
 
-/// A hash of all its bytes. Throws BadRow if it cannot be read, and Cancelled on `stop`.
+/// A hash of a file's bytes. Throws BadRow if it cannot be read, and Cancelled on `stop`.
 std::uint64_t hash_file(const char* path, const std::stop_token& stop = {});
 
-/// At any moment the file has the old content or the new. Throws a DataError.
+/// Replaces a file's content atomically. Throws a DataError.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace penstock::ops

@@ -1,4 +1,4 @@
-// SpillFile: a nameless file for what does not fit in memory. It goes with the process.
+// SpillFile: an unlinked file for what does not fit in memory. It is freed when the process exits.
 //
 // Many threads may use one at once. The file is made at the first append.
 #pragma once
@@ -21,8 +21,8 @@ class SpillFile {
   explicit SpillFile(std::filesystem::path folder = default_spill_folder()) noexcept
       : folder_(std::move(folder)) {}
 
-  /// The offset of the bytes, or nothing if the disk is nearly full. Throws a std::runtime_error,
-  /// which no run skips, if the folder cannot be used.
+  /// Returns the offset of the bytes, or nullopt if the disk is nearly full. Throws a
+  /// std::runtime_error, which no run skips, if the folder cannot be used.
   std::optional<std::uint64_t> append(std::span<const std::byte> bytes);
 
   /// For reading what was appended.

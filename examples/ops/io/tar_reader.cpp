@@ -53,8 +53,8 @@ class InCLocale {
   locale_t before_;
 };
 
-// One reader unpacks the file into block_, and another parses that, so that the bytes after an end
-// marker can be looked at. One that seeks has no need of the first.
+// One libarchive reader decompresses the file into block_, and another parses that, so that the
+// bytes after an end marker can be inspected. A TarReader that seeks needs only the parser.
 class TarReader final : public ArchiveReader {
  public:
   TarReader(fs::path path, Unread unread) : path_(std::move(path)) {
@@ -76,7 +76,7 @@ class TarReader final : public ArchiveReader {
       if (!find_next_archive()) return std::nullopt;
       start_archive();
     }
-    // It warns of a name that the locale cannot spell, and then gives its bytes.
+    // libarchive warns of a name that the locale cannot encode, and then gives its raw bytes.
     if ((code != ARCHIVE_OK && code != ARCHIVE_WARN) || archive_entry_pathname(header) == nullptr)
       fail(tar_);
     Entry entry{tidy(archive_entry_pathname(header)),
@@ -223,7 +223,7 @@ class TarReader final : public ArchiveReader {
   std::vector<std::byte> packed_ = std::vector<std::byte>(512 * record_size);
   std::vector<std::byte> block_ = std::vector<std::byte>(256 * record_size);
   Bytes given_;   // what the parser was last given of block_
-  Bytes unread_;  // what it is to be given next
+  Bytes unread_;  // what the parser is to be given next
   std::size_t total_given_ = 0;
   Archive unpacker_ = new_archive();
   Archive tar_{nullptr, archive_read_free};

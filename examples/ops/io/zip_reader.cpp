@@ -64,9 +64,9 @@ class ZipReader final : public ArchiveReader {
  private:
   std::filesystem::path path_;
   std::unique_ptr<zip_t, decltype(&zip_discard)> zip_{nullptr, zip_discard};
-  zip_uint64_t count_ = 0;  // of the entries given so far
+  zip_uint64_t count_ = 0;  // the entries returned so far
 
-  // Of the latest entry.
+  // The state of the current entry.
   zip_stat_t facts_{};
   std::int64_t unread_ = 0;
   std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member_{nullptr, zip_fclose};

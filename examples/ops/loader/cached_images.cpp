@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Three hashes of what stat() says of some files, each with more of it than the one before.
+// Three hashes of some files' stat() results: sizes; those and mtimes; those, ctimes and inodes.
 struct FileFacts {
   void add(std::string_view name, const char* path) {
     struct stat facts{};
@@ -48,7 +48,7 @@ struct FileFacts {
   std::time_t now = std::time(nullptr);
 };
 
-// Stored keys of plain labels cover their bytes alone.
+// For compatibility with stored keys, plain int64 labels are hashed without their spec.
 void add_labels(Digest& digest, std::size_t stream, const FileList& files) {
   const Tensor& labels = files.label_array();
   digest.add(stream, labels.bytes());
@@ -75,7 +75,7 @@ std::uint64_t content_of(const fs::path& archive, const CacheRequest& request) {
   return naming_file(archive, [&] { return hash_file(archive.c_str(), request.parallel.stop); });
 }
 
-// Release 0.2 stored the files of any other format as they were.
+// Release 0.2 prepared only JPEG and PNG files, and stored any others as they were.
 Prepare prepare_as_in_0_2(const CacheRequest& request) {
   return [&request](TensorRow& row) {
     const ImageFormat* const format = image_format(row[0].bytes());
@@ -129,7 +129,7 @@ bool holds_rows_of(const FileList& files, const RowStore& store, const CacheRequ
   return holds_all;
 }
 
-// It keeps nothing, and throws at the first entry that another store disagrees with.
+// A store that keeps nothing, and throws at the first entry that differs from another store's.
 class ComparingStore final : public Store {
  public:
   struct Differs : std::exception {};

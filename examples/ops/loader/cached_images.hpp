@@ -1,4 +1,4 @@
-// The cache of a list of image files, an archive or shards, and what tells their files from others.
+// Opens the cache of a list of image files, an archive or shards, and fingerprints their files.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ namespace penstock::ops {
 
 /// Where rows are cached, and what is done to them first.
 struct CacheRequest {
-  /// The key of the cache for this data. Stored caches depend on its exact text.
+  /// The key of the cache for this data. Stored caches depend on the exact text that is hashed.
   CacheKey key_of(const std::string& data) const;
 
   CachePlace place;
@@ -29,7 +29,7 @@ RowStore open_archive_cache(const std::filesystem::path& archive, const CacheReq
 RowStore open_shards_cache(std::span<const std::filesystem::path> shards,
                            const CacheRequest& request);
 
-/// For a resume state: the same for a copy of the data. Stored states depend on it.
+/// Identifies the data in a resume state, and is the same for a copy. Stored states depend on it.
 std::string fingerprint_of(const FileList& files);
 std::string fingerprint_of(std::span<const std::filesystem::path> shards);
 std::string fingerprint_of(const std::filesystem::path& path, const Source& files,

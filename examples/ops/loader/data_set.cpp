@@ -52,7 +52,7 @@ class AugmentAtOwnSize {
   }
 
  private:
-  // Only the latest is kept, since the rows of a batch have one size unless they are padded.
+  // Only the latest transform is kept, since a batch's rows have one size unless they are padded.
   ImageTransform transform_for(ImageSize size) {
     const std::lock_guard lock(mutex_);
     if (!latest_ || size.height != size_.height || size.width != size_.width) {
@@ -93,7 +93,7 @@ struct Stages {
 
   CacheRequest request;
   MapOp::Function finish;
-  MapOp::Function whole;  // both, where there is no cache
+  MapOp::Function whole;  // prepare and finish together, for use without a cache
 };
 
 std::string name_of_data(const DataOptions& options, std::string otherwise) {
@@ -169,8 +169,8 @@ DataSet open_folder(const fs::path& path, const DataOptions& options) {
   return open_files(std::make_shared<ImageFolder>(path, options.classes, options.split), options);
 }
 
-// The archives may be those that the images came from. Or they are the data, and an image strayed
-// in.
+// A folder with both images and tar archives. Either the images were extracted from the archives,
+// or the archives are the data and the images are strays.
 DataSet open_folder_with_archives(const fs::path& path, std::size_t archives,
                                   const DataOptions& options) {
   DataSet data = open_folder(path, options);

@@ -28,7 +28,7 @@ struct DataOptions {
   std::optional<ImageSize> size = std::nullopt;
   bool augment = false;
 
-  /// An archive always has one, by default in memory, and is read into it on opening.
+  /// An archive always has a cache, by default in memory, and is read into it on opening.
   std::optional<CachePlace> cache = std::nullopt;
   std::size_t build_workers = usable_cores();
   std::stop_token stop_building = {};
@@ -40,7 +40,7 @@ struct DataOptions {
 };
 
 struct DataSet {
-  /// What options.path holds.
+  /// Opens the data at `given.path`.
   static DataSet open(const DataOptions& given);
 
   /// These ignore options.path. Each of `patterns` is a shard, or stands for several.
@@ -50,13 +50,13 @@ struct DataSet {
 
   /// A source of your own. Its images are transformed if its rows' schema lists any, or if the
   /// options ask for a size or augment. A column of text that is an image is its file's path. A
-  /// cache keeps only the images, and `name` tells it from others.
+  /// cache keeps only the images, and `name` distinguishes it from other caches.
   static DataSet of_rows(Shared<Source> source, const DataOptions& options = {},
                          const std::string& name = "rows");
 
   Shared<Source> source;
 
-  /// The same for a copy of the data. It looks at every file's size.
+  /// Identifies the data, and is the same for a copy of it. It reads every file's size.
   std::function<std::string()> fingerprint = [] { return "unchecked"; };
 
   Findings findings = {};

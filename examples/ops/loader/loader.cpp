@@ -74,7 +74,7 @@ Result<LoadedBatch> Loader::next(const Wait& wait) {
 void Loader::seek(const Progress& place) {
   RunOptions run = options_.run;
   run.start = place;
-  run_.reset();  // first, so that the new run gets its memory
+  run_.reset();  // first, so that the new run reuses the old one's memory
   run_ = options_.device->start(batches_, run);
   place_ = place;
 }

@@ -3,8 +3,8 @@
 //   Loader loader({.data = {.path = "photos", .augment = true}, .run = {.epochs = 90}});
 //   while (const auto batch = loader.next()) train((*batch)["image"], (*batch)["label"]);
 //
-// One thread at a time calls next() and seek(). Any may call what is const, except state(), and
-// once it runs, stop().
+// One thread at a time calls next() and seek(). Any thread may call the const methods except
+// state() and, once the loader is running, stop().
 #pragma once
 
 #include <memory>
@@ -44,10 +44,10 @@ class Loader {
   /// Opens options.data, and throws if it or an option is wrong. A folder's files are not read yet.
   explicit Loader(const LoaderOptions& options);
 
-  /// On data that is open, such as DataSet{source}.
+  /// Uses data that is already open, such as DataSet{source}.
   Loader(DataSet data, LoaderOptions options);
 
-  /// The same data, which is not opened again. The copy is not running.
+  /// Shares the other loader's data, which is not opened again. The copy is not running.
   Loader(const Loader& other) : Loader(other.data_, other.options_) { identity_ = other.identity_; }
   Loader(const Loader& other, const Shard& shard);
   Loader(Loader&&) = default;
@@ -58,11 +58,11 @@ class Loader {
   /// first call starts the workers, unless seek() has.
   Result<LoadedBatch> next(const Wait& wait = {});
 
-  /// After the last batch that next() gave.
+  /// The run's progress after the last batch that next() gave.
   const Progress& place() const noexcept { return place_; }
   std::string state() const { return ResumeState{place_, {}}.text(identity()); }
 
-  /// Starts the workers anew from there. A state is taken as resume() takes it.
+  /// Restarts the workers from this position. A saved state is interpreted as by resume().
   void seek(const Progress& place);
   void seek(std::string_view state) { seek(resume(state, identity()).next); }
 
@@ -78,12 +78,12 @@ class Loader {
   /// What the user should be told, such as rows that are repeated or left out.
   const std::vector<std::string>& notices() const noexcept { return notices_; }
 
-  /// For a ResumeState. The first call looks at every file's size.
+  /// The identity to save in a ResumeState. The first call reads every file's size.
   const Identity& identity() const;
 
-  /// Where this rank goes on from a state that any rank saved. Within an epoch, the number of ranks
-  /// may differ if the rows in all their batches together do not. `identity` is this loader's.
-  /// Throws std::invalid_argument, saying why.
+  /// Where this rank continues from a state that any rank saved. Within an epoch, the number of
+  /// ranks may differ if the global batch size does not. `identity` is this loader's. Throws
+  /// std::invalid_argument, saying why.
   ResumeState resume(std::string_view text, const Identity& identity) const;
 
  private:

@@ -10,13 +10,13 @@
 
 namespace penstock::ops {
 
-/// Reads the files that a row names, and calls `then`. What is wrong with one names it.
+/// Reads the files that a row names, and calls `then`. An error names the file.
 MapOp::Function after_reading_files(MapOp::Function then);
 
 /// Prepares a row's images and masks through a store, and calls `finish`.
 ///
-/// Such a row may change from one epoch to the next. So its entry has a hash of its files, and
-/// serves only a row with those.
+/// Such a row may change from one epoch to the next. So its entry includes a hash of its files, and
+/// is used only if that hash still matches.
 MapOp::Function through_checked_cache(RowStore store, Prepare prepare, MapOp::Function finish);
 
 }  // namespace penstock::ops

@@ -34,7 +34,7 @@ void fill_with(std::uint64_t bits, std::span<std::byte> out) {
               static_cast<Bits>(bits));
 }
 
-// Copies an array of `sizes` to the start of each axis of one of `room`, and pads the rest.
+// Copies an array of shape `sizes` into the leading corner of one of shape `room`; pads the rest.
 void copy_padded(std::span<const std::byte> in, std::span<const std::int64_t> sizes,
                  std::span<std::byte> out, std::span<const std::int64_t> room, auto fill) {
   std::size_t done = in.size();

@@ -33,7 +33,7 @@ class BatchLayout {
     std::size_t stride;  // its bytes in the batch
     bool is_normalized;
     std::optional<double> pad;
-    std::uint64_t model;  // the row that has given the type
+    std::uint64_t model;  // the id of the row that decided the type
     std::optional<std::uint64_t> pad_bits = std::nullopt;
   };
 

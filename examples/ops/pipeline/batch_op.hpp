@@ -22,16 +22,16 @@ struct BatchOptions {
   bool drop_last = false;  ///< leave out an epoch's last batch if it is short
   bool normalize = false;  ///< images become floats, with their channels first
 
-  /// Exactly this many in each epoch. The last two share their rows if they must. A dropped or
-  /// skipped row leaves its batch short. A batch that would be empty takes a row from its
+  /// A fixed number of batches in each epoch. The last two share their rows if they must. A dropped
+  /// or skipped row leaves its batch short. A batch that would be empty takes a row from its
   /// neighbour or, if that has none to spare, repeats one.
   std::optional<std::uint64_t> count = std::nullopt;
 
   Normalization normalization = {};
 
-  /// Rows are padded with it, at the end of each axis, to the batch's longest.
+  /// The value that pads rows, at the end of each axis, to the batch's longest.
   std::optional<double> pad = std::nullopt;
-  std::map<std::string, double> column_pads = {};  ///< the same for the columns with these names
+  std::map<std::string, double> column_pads = {};  ///< pad values for the columns with these names
 
   bool with_index = false;  ///< a further column has the rows' ids, as int64
 };

@@ -21,7 +21,7 @@ namespace penstock::ops {
 struct BatchInfo {
   bool ends_epoch() const noexcept { return columns.empty() && !error; }
 
-  /// Of all its columns.
+  /// The total size of the batch's columns.
   std::size_t bytes() const noexcept {
     return std::ranges::fold_left(columns | std::views::transform(&TensorSpec::bytes), 0UZ,
                                   std::plus());
@@ -30,18 +30,18 @@ struct BatchInfo {
   std::uint64_t epoch = 0;
   std::uint64_t index = 0;  ///< within the epoch
   std::size_t rows = 0;
-  std::size_t worker = 0;  ///< who committed it: the one field that depends on timing
+  std::size_t worker = 0;  ///< the worker that committed it: the one field that depends on timing
   std::vector<TensorSpec> columns;
-  std::vector<std::uint64_t> ids;    ///< of its rows, in their source
-  Progress next;                     ///< a run that starts there goes on after this batch
+  std::vector<std::uint64_t> ids;    ///< the rows' ids in their source
+  Progress next;                     ///< where to resume after this batch
   std::vector<std::string> skipped;  ///< "PATH: CAUSE" for each bad row since the last batch
   bool is_repeat = false;  ///< its one row was delivered before, and keeps a fixed count of batches
   std::exception_ptr error;
 
-  std::shared_ptr<const Schema> schema;  ///< of its rows
+  std::shared_ptr<const Schema> schema;  ///< the rows' schema
   std::size_t cache_misses = 0;
 
-  /// By column and row. A column of strings stays on the host, and has no bytes in the channel.
+  /// By column, then row. A column of strings stays on the host, with no bytes in the channel.
   std::vector<std::vector<std::string>> strings;
 };
 

@@ -17,7 +17,7 @@ enum class Capacity { as_given, from_prefetch };
 template <class Backend>
 class ChannelOutlet final : public Outlet {
  public:
-  /// `batches` and `channel` must outlive it.
+  /// `batches` and `channel` must outlive the outlet.
   ChannelOutlet(const BatchOp& batches, Channel<Backend>& channel, Capacity capacity,
                 std::optional<std::size_t> prefetch)
       : batches_(batches),
@@ -51,7 +51,7 @@ class ChannelOutlet final : public Outlet {
   void close() override { channel_.close(); }
 
  private:
-  // It goes by a whole batch, since a run may start with a short one.
+  // Sizes the channel for full batches, since a run may start with a short one.
   void fit_capacity(const BatchInfo& info) {
     constexpr std::uint64_t mebibyte = 1U << 20U;
     constexpr std::uint64_t most_bytes = (Backend::copies ? 64 : 320) * mebibyte;

@@ -61,7 +61,7 @@ class ChannelRegistry {
     if (!removed.mapped()->is_closed()) removed.mapped()->cancel();
   }
 
-  /// In order.
+  /// The channels' names, sorted.
   std::vector<std::string> names() const {
     const std::lock_guard lock(mutex_);
     return channels_ | std::views::keys | std::ranges::to<std::vector>();

@@ -8,7 +8,7 @@
 namespace penstock::ops {
 namespace {
 
-// "PATH: CAUSE" if it is a DataError.
+// The error's "PATH: CAUSE" if it is a DataError, and otherwise nullopt.
 std::optional<std::string> skip_reason_for(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
@@ -99,7 +99,7 @@ void Collator::complete_count(const Worker& worker) {
   }
 }
 
-// The latest good row is loaded again. A run that was resumed after it has to look for it.
+// Loads the latest good row again. A run that was resumed after that row searches backwards for it.
 bool Collator::repeat_a_row(const Worker& worker) {
   if (next_.batch == 0) return false;
   for (std::uint64_t end = last_good_ ? *last_good_ + 1 : next_.position; end != 0; --end) {
@@ -139,7 +139,7 @@ void Collator::cut() {
   complete_.push_back(seal());
 }
 
-// Gives the open batch its place in the run, and opens another.
+// Stamps the open batch with its epoch and index, returns it, and opens another.
 std::unique_ptr<PendingBatch> Collator::seal() {
   BatchInfo& info = open_->info;
   info.epoch = next_.epoch;

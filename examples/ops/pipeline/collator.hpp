@@ -44,7 +44,7 @@ class Collator {
   // With a fixed count, the last batch but one waits here until the last is known to have a row.
   std::unique_ptr<PendingBatch> held_;
   std::optional<std::uint64_t> last_good_;  // the position of this epoch's latest good row
-  std::optional<std::string> skip_reason_;  // of this epoch's latest skipped row
+  std::optional<std::string> skip_reason_;  // why this epoch's latest skipped row was skipped
 };
 
 }  // namespace penstock::ops

@@ -20,7 +20,7 @@ class DataQueueOp final : public Op {
  public:
   using Batch = typename Channel<Backend>::Batch;
 
-  /// With a channel of its own.
+  /// Creates its own channel.
   explicit DataQueueOp(BatchOp batches, const RunOptions& options = {}, Backend backend = {})
       : DataQueueOp(std::move(batches), options,
                     std::make_shared<Channel<Backend>>(1, std::move(backend)),

@@ -10,7 +10,7 @@ namespace {
 
 using Fault = PendingBatch::Fault;
 
-// Shuffled rows lie far apart, and are too short for the processor to see them coming.
+// Shuffled rows lie far apart, and are too short for the hardware prefetcher.
 void prefetch(const TensorRow& row) noexcept {
   constexpr std::size_t line = 64;
   constexpr std::size_t most = 1024;
@@ -91,13 +91,14 @@ void Engine::work(int id, const std::stop_token& stop) {
   }
 }
 
-// What frees memory comes before what takes more. A worker waits for room at the Outlet only when
-// it has nothing else to do, so every open batch is left to workers that are not waiting there.
+// Jobs that free memory come before jobs that allocate. A worker waits for room at the Outlet only
+// when it has nothing else to do, so every open batch is left to workers that are not waiting
+// there.
 Engine::Job Engine::next_job() const {
   constexpr std::size_t batches_read_ahead = 2;
   const bool can_read = sequential_leaf_ != nullptr && !is_reading_ &&
                         unclaimed_.size() < batches_read_ahead && can_plan();
-  // No other worker can share a read, so it comes first, if another is there for the rest.
+  // A sequential read cannot be shared, so it comes first if other workers can do the other jobs.
   if (can_read && pacer_.workers() > 1) return Job::read;
   if (!to_write_.empty()) return Job::write;
   if (!to_collate_.empty() && !is_collating_ && unopened_.empty() &&
@@ -156,7 +157,8 @@ void Engine::sleep(Lock& lock, const Worker& worker, WaitPost& post) {
   is_waking_ = false;
 }
 
-// An epoch's end waits for its loads. Empty epochs have no rows to hold them back.
+// An epoch's end is planned only after its loads. Empty epochs have none, so most_pending bounds
+// how many are planned ahead.
 bool Engine::can_plan() const {
   constexpr std::size_t most_pending = 4096;
   if (is_ending_ || planner_.is_finished()) return false;
@@ -194,7 +196,7 @@ void Engine::read(Lock& lock, const Worker& worker) {
   unclaimed_.push_back(&batch);
 }
 
-// Towards an epoch's end the parts get smaller than the source would like, so that all have one.
+// Near an epoch's end, parts shrink below the source's best_run(), so that every worker gets one.
 std::size_t Engine::rows_at_once() const {
   if (sequential_leaf_ != nullptr) return pacer_.rows_at_once();
   const std::uint64_t share =
@@ -350,7 +352,7 @@ void Engine::commit_finished(Lock& lock, const Worker& worker) {
   }
 }
 
-// Drops all that is planned after the fault, and sends its error after that.
+// Drops every batch planned after the fault, and then sends the fault's error.
 void Engine::end_at_fault(PendingBatch& batch) {
   const Fault& fault = *batch.state.fault;
   const std::size_t rows = batches_.options().drop_last ? 0 : fault.rows_kept;
@@ -387,7 +389,7 @@ void Runner::stop() noexcept {
   cancel();
   try {
     workers_.join();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the consumer is told of it
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the consumer gets the error
   }
 }
 

@@ -5,7 +5,7 @@
 // depend on the workers. An epoch's loads all end before the next epoch's begin. A row's error
 // follows the rows before it, and ends the run.
 //
-// It has no threads: a Runner gives it those.
+// An Engine has no threads of its own: a Runner provides them.
 #pragma once
 
 #include <cstddef>
@@ -26,10 +26,10 @@ namespace penstock::ops {
 
 class Engine {
  public:
-  /// Has another thread call work() with this id. Workers are asked for as jobs turn up.
+  /// Starts a thread that calls work() with this id. The Engine starts workers as jobs appear.
   using StartWorker = std::function<void(int id)>;
 
-  /// `batches` and `outlet` must outlive it. Worker 0 is the caller's to start.
+  /// `batches` and `outlet` must outlive the Engine. The caller starts worker 0.
   Engine(const BatchOp& batches, const RunOptions& options, Placement placement, Outlet& outlet,
          StartWorker start_worker);
 
@@ -61,7 +61,7 @@ class Engine {
   void end_at_fault(PendingBatch& batch);
   std::size_t rows_at_once() const;
 
-  // Runs `step` without the lock. First it gets another worker for the next job, if there is one.
+  // Runs `step` without the lock, after waking or starting a worker for the next job, if any.
   template <class Step>
   void unlocked(Lock& lock, Step step);
 
@@ -72,10 +72,10 @@ class Engine {
   Outlet& outlet_;
   const StartWorker start_worker_;
 
-  AdaptiveMutex mutex_;  // for all below
+  AdaptiveMutex mutex_;  // guards all the members below
   Planner planner_;
   Pacer pacer_;
-  Collator collator_;  // but this is used without it, by the worker that has set is_collating_
+  Collator collator_;  // used without the lock, by the worker that has set is_collating_
 
   // A batch is in one of these, in the run's order, until it is committed.
   Batches to_collate_;
@@ -83,7 +83,7 @@ class Engine {
   PendingBatches spare_;
 
   std::deque<PendingBatch*> unclaimed_;  // those with rows that no worker has taken
-  std::deque<PendingBatch*> unopened_;   // the last of sending_
+  std::deque<PendingBatch*> unopened_;   // the tail of sending_ that the Outlet has not opened
   std::deque<Part> to_write_;
 
   std::size_t rows_unloaded_ = 0;  // planned, and not yet loaded
@@ -92,19 +92,19 @@ class Engine {
   bool is_collating_ = false;
   bool is_opening_ = false;
   bool found_no_room_ = false;  // at the Outlet, since the latest load
-  bool is_ending_ = false;      // an error is on its way, so no more is loaded
+  bool is_ending_ = false;      // an error has been queued, so no more is loaded
   bool is_done_ = false;
 
   std::deque<WaitPost> posts_;       // one for each worker
   std::vector<WaitPost*> sleepers_;  // the latest is woken first, since its cache is warmest
   std::size_t started_ = 1;
-  bool is_waking_ = true;  // a worker is on its way to the lock
+  bool is_waking_ = true;  // a worker has been woken or started, and has yet to take the lock
 };
 
-/// An Engine on threads of its own. Destroying it cancels it, and waits for them.
+/// An Engine with its own threads. The destructor cancels them, and waits for them.
 class Runner {
  public:
-  /// It stops `watched`, the Outlet's primitive, along with the workers.
+  /// Cancelling or failing the Runner also stops `watched`, the queue behind the Outlet.
   template <Stoppable Primitive>
   Runner(const BatchOp& batches, const RunOptions& options, Placement placement, Outlet& outlet,
          Primitive& watched)

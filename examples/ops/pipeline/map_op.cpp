@@ -5,7 +5,7 @@
 namespace penstock::ops {
 namespace {
 
-// Stored states rely on the draws of a first occurrence, so 0 changes nothing.
+// Derives a seed for a repeat. Occurrence 0 keeps `seed`, since stored states rely on its draws.
 std::uint64_t varied(std::uint64_t seed, std::uint64_t occurrence) noexcept {
   return occurrence == 0 ? seed : mix(~seed, occurrence);
 }

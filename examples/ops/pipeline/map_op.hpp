@@ -1,7 +1,7 @@
 // MapOp: a function of yours, applied to each row of another op.
 //
-// Workers call it in parallel, and the rows keep their order. It must depend only on its
-// arguments, so that every run gives the same rows.
+// Workers call the function in parallel, and the rows keep their order. The function must depend
+// only on its arguments, so that every run gives the same rows.
 #pragma once
 
 #include <string>
@@ -23,7 +23,7 @@ class MapOp final : public MappableOp {
   /// draw independently, and so do the repeats of a row within an epoch.
   using Function = Callback<void(TensorRow&, Random&)>;
 
-  /// `name` is what reports and traces call it.
+  /// `name` labels this op in reports and traces.
   MapOp(Shared<MappableOp> input, Function function, std::uint64_t seed = 0,
         std::string name = "MapOp", Drops drops = Drops::maybe);
 
@@ -40,14 +40,14 @@ class MapOp final : public MappableOp {
   void load(std::uint64_t epoch, std::uint64_t first, std::span<TensorRow> rows,
             const Worker& worker) const override;
 
-  /// Starts workers on it.
+  /// Starts workers that load this op's rows.
   RowStream run(const RunOptions& options = {}) const { return RowStream(*this, options); }
 
  private:
   Shared<MappableOp> input_;
   Function function_;
-  std::uint64_t key_;   // of its seed and name
-  std::uint64_t seed_;  // the key, changed if an op before this one has it too
+  std::uint64_t key_;   // a hash of the op's seed and name
+  std::uint64_t seed_;  // key_, varied if an earlier op in the chain has the same key
   std::string name_;
   Drops drops_;
 };

@@ -28,7 +28,7 @@ class MappableLeafOp final : public MappableOp {
   void load(std::uint64_t epoch, std::uint64_t first, std::span<TensorRow> rows,
             const Worker& worker) const override;
 
-  /// Starts workers on it.
+  /// Starts workers that load this op's rows.
   RowStream run(const RunOptions& options = {}) const { return RowStream(*this, options); }
 
  private:

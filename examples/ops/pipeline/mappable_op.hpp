@@ -1,7 +1,7 @@
 // MappableOp: an op that describes rows, and has no threads of its own.
 //
-// Any thread can ask it for any row of any epoch, and always gets the same one. RowStream and
-// DataQueueOp run one on workers.
+// Any thread can ask it for any row of any epoch, and always gets the same row. RowStream and
+// DataQueueOp run a MappableOp on workers.
 #pragma once
 
 #include <cstddef>
@@ -28,17 +28,17 @@ struct Worker {
   int id = 0;
   Timeline* timeline = nullptr;
 
-  /// The op whose rows the worker is given already, if any. Its load() leaves them as they are.
+  /// The op, if any, whose rows the worker already has. That op's load() leaves them as they are.
   const Op* already_loaded = nullptr;
 };
 
 class MappableOp : public Op {
  public:
-  /// Positions in each epoch.
+  /// The number of positions in each epoch.
   virtual std::uint64_t size() const = 0;
 
   /// Replaces `rows` with those from position `first` on. They may be views that last as long as
-  /// this op. A row's error is stored in it. Throws Cancelled if the worker is stopped.
+  /// this op. A row's error is stored in the row. Throws Cancelled if the worker is stopped.
   virtual void load(std::uint64_t epoch, std::uint64_t first, std::span<TensorRow> rows,
                     const Worker& worker) const = 0;
 
@@ -48,13 +48,13 @@ class MappableOp : public Op {
   /// How many rows are best loaded in one call.
   virtual std::size_t best_run() const { return 1; }
 
-  /// If not, each row's place in its batch is known before it is loaded.
+  /// Whether rows may be dropped. If not, each row's index in its batch is known before loading.
   virtual bool may_drop() const { return true; }
 
   /// The op at the start of the chain, if its source is sequential.
   virtual const MappableOp* sequential_leaf() const { return nullptr; }
 
-  /// Called at each epoch's end: its source's flush().
+  /// Calls the source's flush(). The Engine calls it at each epoch's end.
   virtual void flush() const {}
 
   /// How many MapOps with this key a row has been through when it leaves this op.

@@ -12,7 +12,7 @@
 namespace penstock::ops {
 namespace {
 
-constexpr double fully_busy = 0.97;  // of the cores
+constexpr double fully_busy = 0.97;  // CPU utilisation
 
 double seconds_in(Pacer::Clock::duration time) noexcept {
   return std::chrono::duration<double>(time).count();
@@ -30,7 +30,7 @@ void add_to_average(double& average, double seconds, std::size_t rows) noexcept 
 }  // namespace
 
 // More workers help only if cores are idle while the workers sleep inside their loads. They may
-// sleep for a lock, such as Python's, and not for storage, so each rise has to prove itself.
+// sleep on a lock, such as Python's GIL, and not on storage, so each increase is a trial.
 void WorkerCount::update(const Interval& interval) noexcept {
   if (std::exchange(is_settling_, false)) return;
   const double rate = static_cast<double>(interval.rows) / interval.length;
@@ -41,7 +41,7 @@ void WorkerCount::update(const Interval& interval) noexcept {
     workers_ = std::max(cores_, workers_ / 2);
     return;
   }
-  // Workers that chance has added go again.
+  // While the cores stay fully busy, periodically shed workers that noise may have added.
   busy_intervals_ = busy > fully_busy ? busy_intervals_ + 1 : 0;
   if (busy_intervals_ % 32 == 31) workers_ = std::max(cores_, workers_ - workers_ / 4);
   if (pause_ != 0) {
@@ -49,20 +49,20 @@ void WorkerCount::update(const Interval& interval) noexcept {
     return;
   }
   const auto workers = static_cast<double>(workers_);
-  // One interval that is a little idle may be chance.
+  // One slightly idle interval may be noise.
   if ((busy > 0.5 ? std::max(busy, busy_before) : busy) > fully_busy) return;
   if (interval.loading < 0.7 * workers * interval.length || workers_ >= most) return;
 
   const double gain = 1 / std::max(busy, 0.25);
   const auto more = std::min(static_cast<std::size_t>(std::ceil(1.5 * gain * workers)), most);
-  // It must bring a quarter of what it could. The rate is noisy, so that gets a tenth's leeway.
+  // The increase must bring a quarter of its possible gain. The noisy rate gets 10% slack.
   const double needed = 1 + (std::min(gain, static_cast<double>(more) / workers) - 1) / 4;
   trial_ = {workers_, 0.9 * rate * needed, busy * needed};
   workers_ = more;
   is_settling_ = true;
 }
 
-// Whether the workers on trial stay. They get two intervals to show it.
+// Whether the workers on trial are kept. They get two intervals to reach the targets.
 bool WorkerCount::judge_trial(double rate, double busy) noexcept {
   if (rate >= trial_->rate_needed && busy >= trial_->busy_needed) {
     trial_.reset();

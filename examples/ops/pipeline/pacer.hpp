@@ -1,6 +1,6 @@
 // Pacer: how many workers a run has, and how many rows each takes at once. Part of the Engine.
 //
-// It goes by how long rows take, so it never changes a result. One thread at a time calls it.
+// It adapts to how long rows take, and never changes a result. One thread at a time calls it.
 #pragma once
 
 #include <chrono>
@@ -31,8 +31,7 @@ class WorkerCount {
   void update(const Interval& interval) noexcept;
 
  private:
-  // More workers are on trial, and stay if they reach this rate and share of the
-  // cores.
+  // A trial of more workers, which are kept if they reach this row rate and CPU utilisation.
   struct Trial {
     std::size_t workers_before;
     double rate_needed;
@@ -45,11 +44,11 @@ class WorkerCount {
   std::size_t cores_;
   std::size_t workers_;
   std::optional<Trial> trial_;
-  bool is_settling_ = false;  // the interval began with the number before
+  bool is_settling_ = false;  // the interval began with the previous worker count
   std::uint32_t pause_ = 0;   // intervals until the next trial
   std::uint32_t next_pause_ = 2;
-  std::uint32_t busy_intervals_ = 0;  // in a row
-  double latest_busy_ = 0;            // the share of the cores in the interval before
+  std::uint32_t busy_intervals_ = 0;  // consecutive intervals with the cores fully busy
+  double latest_busy_ = 0;            // CPU utilisation in the previous interval
 };
 
 class Pacer {
@@ -61,8 +60,7 @@ class Pacer {
 
   std::size_t workers() const noexcept { return count_.workers(); }
 
-  /// Enough rows to make a turn at the Engine's lock cheap, and few enough to stay in a core's
-  /// cache.
+  /// Enough rows to amortise taking the Engine's lock, and few enough to stay in a core's cache.
   std::size_t rows_at_once() const noexcept;
 
   void note_load(std::size_t rows, Clock::time_point start, Clock::time_point end) noexcept;
@@ -72,7 +70,7 @@ class Pacer {
   WorkerCount count_;
   bool is_fixed_;
   std::size_t most_at_once_ = 1;  // grows with each load, since the first rows say little
-  double load_seconds_ = 0, write_seconds_ = 0;  // for a row, on a moving average
+  double load_seconds_ = 0, write_seconds_ = 0;  // per row, as moving averages
 
   WorkerCount::Interval interval_;
   std::optional<Clock::time_point> interval_start_;

@@ -14,7 +14,7 @@
 
 namespace penstock::ops {
 
-/// One without rows ends an epoch or, if its info has an error, the run.
+/// A batch without rows ends an epoch or, if its info has an error, the run.
 struct PendingBatch {
   /// Some consecutive rows.
   struct Part {
@@ -29,7 +29,7 @@ struct PendingBatch {
     std::exception_ptr error;
   };
 
-  /// The Engine's, under its lock.
+  /// The Engine's bookkeeping, guarded by its lock.
   struct State {
     std::size_t claimed = 0, loaded = 0, written = 0;  ///< rows
     bool has_first_row = false;
@@ -40,7 +40,7 @@ struct PendingBatch {
 
   std::span<TensorRow> rows() noexcept { return std::span(store).first(info.rows); }
 
-  /// For another use. It keeps its memory, so that a steady stream allocates little.
+  /// Clears the batch for reuse. It keeps its memory, so that a steady stream allocates little.
   void reset() noexcept {
     info = {};
     state = {};
@@ -60,13 +60,13 @@ struct PendingBatch {
 
 using PendingBatches = std::vector<std::unique_ptr<PendingBatch>>;
 
-/// One thread at a time calls it.
+/// The destination of the Engine's batches. One thread at a time calls it.
 class Outlet {
  public:
   virtual ~Outlet() = default;
 
-  /// Gives the batch the next place in the order. `known` are its rows that are loaded, from the
-  /// first on. After a timeout it is called again for the same batch.
+  /// Reserves the next position in the output order for the batch. `known` are its loaded rows,
+  /// from the first on. After a timeout it is called again for the same batch.
   virtual Status open(PendingBatch& batch, std::span<TensorRow> known, const Wait& wait) = 0;
 
   /// No batch follows those that are open.

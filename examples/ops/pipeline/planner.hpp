@@ -13,7 +13,7 @@ enum class Placement {
   collated,    ///< only once all the rows before it are loaded
 };
 
-/// The first if no row can be dropped, skipped or padded.
+/// Placement::beforehand if no row can be dropped, skipped or padded, and otherwise collated.
 Placement placement_for(const BatchOp& batches, const RunOptions& options);
 
 class Planner {
@@ -24,7 +24,7 @@ class Planner {
   bool is_finished() const noexcept { return next_.epoch >= epochs_; }
   std::uint64_t rows_left_in_epoch() const noexcept { return end_ - next_.position; }
 
-  /// Makes `batch` the next one or, with no rows left, the epoch's end.
+  /// Sets up `batch` as the next batch or, with no rows left, as the epoch's end marker.
   void plan(PendingBatch& batch);
 
  private:
@@ -34,7 +34,7 @@ class Planner {
   const std::uint64_t epochs_;
   const Placement placement_;
   Progress next_;
-  std::uint64_t end_ = 0;  // of the positions that this epoch loads
+  std::uint64_t end_ = 0;  // one past the last position that this epoch loads
 };
 
 }  // namespace penstock::ops

@@ -15,8 +15,8 @@ namespace penstock::ops {
 
 class RowStream {
  public:
-  /// The j-th row of an epoch goes to consumer j % consumers. Up to `ahead` rows for each
-  /// worker wait for them. Skipped rows are reported by the workers, one at a time.
+  /// The j-th row of an epoch goes to consumer j % consumers. Up to `ahead` rows per worker are
+  /// buffered. Skipped rows are reported by the workers, one at a time.
   explicit RowStream(Shared<MappableOp> op, const RunOptions& options = {},
                      std::size_t consumers = 1, std::size_t ahead = 64);
 

@@ -27,7 +27,7 @@ enum class OnError { fail, skip };
 
 using OnSkip = Callback<void(const std::string& reason)>;
 
-/// On standard error.
+/// Prints the reason on standard error.
 void print_skip(const std::string& reason);
 
 struct RunOptions {
@@ -35,7 +35,7 @@ struct RunOptions {
 
   /// By default one for each usable core, and more while they wait for storage.
   std::optional<std::size_t> workers = std::nullopt;
-  std::uint64_t epochs = 1;  ///< it ends before the epoch with this number
+  std::uint64_t epochs = 1;  ///< the run ends before the epoch with this number
   Progress start = {};
   OnError on_error = OnError::fail;
   OnSkip on_skip = print_skip;

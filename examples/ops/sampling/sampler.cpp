@@ -73,7 +73,7 @@ void RandomSampler::fill(std::uint64_t epoch, std::uint64_t first,
   const Permutation permutation(bits, mix(mix(seed_, 0), epoch));
   std::ranges::iota(ids, first);
   permutation.apply(ids);
-  // Following a cycle until it comes back into range permutes the range.
+  // Cycle walking: reapplying the permutation until an id is in range permutes the range.
   for (std::uint64_t& id : ids) {
     while (id >= rows_) permutation.apply({&id, 1});
   }

@@ -1,7 +1,7 @@
 // Samplers: which row ids an epoch has, and in what order.
 //
-// A sampler is a pure function of epoch and position. So any thread can jump to any place, and it
-// has no state to save.
+// A sampler is a pure function of epoch and position. So any thread can jump to any position, and a
+// sampler has no state to save.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ class Sampler {
  public:
   virtual ~Sampler() = default;
 
-  /// Ids in each epoch.
+  /// The number of ids in each epoch.
   virtual std::uint64_t size() const = 0;
 
   /// The ids from position `first` on. Throws std::out_of_range past size().
@@ -21,10 +21,10 @@ class Sampler {
 
   std::uint64_t at(std::uint64_t epoch, std::uint64_t position) const;
 
-  /// Whether an epoch may have an id twice. Each time then gets random draws of its own.
+  /// Whether an epoch may have an id twice. Each occurrence then gets its own random draws.
   virtual bool may_repeat() const { return true; }
 
-  /// A position's place among those of all the ranks.
+  /// Maps this rank's position to its position in the order of all the ranks together.
   virtual std::uint64_t global_position(std::uint64_t position) const { return position; }
 
  private:

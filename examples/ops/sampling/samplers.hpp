@@ -25,7 +25,7 @@ class SubsetSampler final : public Sampler {
   bool has_repeats_ = false;
 };
 
-/// `then` picks among what `first` gives: its ids are positions in that.
+/// Composes two samplers: the ids that `then` gives are positions in `first`.
 class ChainedSampler final : public Sampler {
  public:
   ChainedSampler(Shared<Sampler> first, Shared<Sampler> then) noexcept
@@ -93,9 +93,9 @@ class PerClassSampler final : public Sampler {
   std::uint64_t size_ = 0, seed_;
 };
 
-/// An order of a source's `rows`: all or those in `ids`, in turn, shuffled, or as many draws by
-/// weight. There is a weight for each row of the source, or else for each id. Throws
-/// std::invalid_argument if they do not fit.
+/// A sampler over a source's `rows`, or only those in `ids`: in order, shuffled, or as many draws
+/// by weight. `weights` has one for each row of the source, or else for each id. Throws
+/// std::invalid_argument if the ids or weights do not fit.
 Shared<Sampler> sampler_of(std::uint64_t rows, std::optional<std::vector<std::uint64_t>> ids,
                            std::optional<std::vector<double>> weights, bool shuffle,
                            std::uint64_t seed);

@@ -28,7 +28,7 @@ struct Shard {
   std::uint64_t world = 1;
   Mode mode = Mode::exact;
 
-  /// Nobody chose this shard. A Loader then refuses a world of 1 on one of several ranks.
+  /// Set if the user chose no shard. A Loader then refuses a world of 1 on one of several ranks.
   bool is_default = false;
 };
 

@@ -12,7 +12,7 @@ namespace penstock::ops {
 /// From a class's name to its label. Names sort by their bytes, so in UTF-8 by code point.
 using Classes = std::map<std::string, std::int64_t>;
 
-/// Classes named by their numbers. Unless those are huge or negative, all from 0 up are there.
+/// Classes named by their labels. Unless a label is huge or negative, gaps from 0 up are filled.
 Classes numbered_classes(std::span<const std::int64_t> labels);
 
 /// What opening a data set has found, beside its rows.

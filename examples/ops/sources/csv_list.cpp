@@ -18,8 +18,8 @@ namespace fs = std::filesystem;
 
 bool names_an_image(const std::string& field) { return judge_name(field) == NameSays::image; }
 
-// The first under which most of the first rows that mention an image have several fields. Without
-// one, each line is a file.
+// The first separator that splits most of the leading rows that name an image into several fields.
+// Without one, returns NUL, and each line is a file.
 char separator_of(std::string_view text) {
   for (const char separator : {'\t', ';', ',', '|', ' '}) {
     std::size_t apart = 0;
@@ -114,7 +114,8 @@ class CsvList {
     return Tensor::of<Number>(numbers);
   }
 
-  // By the first line that names an image, whose name may have a separator in it.
+  // Whether each line is one file's name. It tests if the first line that names an image is, as a
+  // whole, an existing file, since a name may contain a separator.
   bool has_a_file_a_line(std::string_view text) const {
     bool is_whole = false;
     std::size_t lines = 0;
@@ -185,7 +186,7 @@ class CsvList {
     const auto require = [&](bool holds, std::string_view value, std::string_view fault) {
       if (!holds) throw DataError(path_, formatted("line {}: '{}' {}", record.line, value, fault));
     };
-    if (record.fields == header_) return;  // lists that were joined repeat it
+    if (record.fields == header_) return;  // concatenated lists repeat the header
     const std::string file(field(record, *file_column_));
     require(names_an_image(file) || is_file(file), file, "is not an image file");
     for (std::size_t column = width_; column < record.fields.size(); ++column)

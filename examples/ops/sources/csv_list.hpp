@@ -27,7 +27,7 @@ struct CsvOptions {
   std::optional<std::string> label_column = std::nullopt;
 };
 
-/// Whether it ends in .csv, .tsv or .txt.
+/// Whether the path ends in .csv, .tsv or .txt.
 bool has_csv_extension(const std::filesystem::path& path);
 
 /// What is wrong or ambiguous is a DataError that names the line.

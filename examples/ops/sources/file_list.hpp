@@ -29,12 +29,12 @@ class FileList : public Source {
     return root_ + std::string(relative_name(id));
   }
 
-  /// From the folder that has them all.
+  /// The file's path relative to the files' common folder.
   std::string_view relative_name(std::uint64_t id) const { return names_[id]; }
 
   const Tensor& label_array() const noexcept { return labels_; }
 
-  /// Throws std::invalid_argument unless they are int64.
+  /// Throws std::invalid_argument unless the labels are int64.
   std::span<const std::int64_t> labels() const { return labels_.values<std::int64_t>(); }
 
   const Findings& findings() const noexcept { return findings_; }

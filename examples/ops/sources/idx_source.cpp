@@ -27,7 +27,7 @@ const std::regex idx_name(R"((|[^.].*)(images|labels)(?:[-._]idx\d)?(?:[-._]ubyt
 
 std::optional<IdxName> parse(const fs::path& file) {
   const std::string name = lower_case(file.filename().string());
-  // The pattern is too slow for a folder of a million photos.
+  // The regex is too slow to try on each of a million photos.
   if (!name.contains("images") && !name.contains("labels")) return std::nullopt;
   std::smatch parts;
   if (!std::regex_match(name, parts, idx_name)) return std::nullopt;

@@ -41,7 +41,7 @@ class ArchiveTree final : public FolderTree {
  public:
   struct Image {
     std::uint64_t file, content;
-    bool is_through_link = false;  // to a folder
+    bool is_through_link = false;  // reached through a link to a folder
   };
 
   ArchiveTree(std::filesystem::path path, const Source& source, const ArchiveListing& listing)
@@ -64,7 +64,7 @@ class ArchiveTree final : public FolderTree {
     for (const auto& [name, target] : listing.links) {
       if (const auto label = listing.label_files.find(target); label != listing.label_files.end())
         label_files_[name] = label->second;
-      if (target.empty() || name.starts_with(target + '/')) continue;  // it leads back
+      if (target.empty() || name.starts_with(target + '/')) continue;  // a link to its own ancestor
       if (folders_.contains(target + '/')) {
         add_folder(name + '/');
         for (const auto& [inner, file] : under(files, target + '/'))
@@ -117,7 +117,7 @@ class ArchiveTree final : public FolderTree {
 
   std::filesystem::path path_;
   const Source& source_;
-  bool has_dot_;  // an entry for its own top
+  bool has_dot_;  // whether the archive has an entry for "."
   std::map<std::string, Contents> folders_;
   LabelFiles label_files_;
 };
@@ -139,7 +139,7 @@ ImageArchive::ImageArchive(std::filesystem::path path, Shared<Source> files, con
   findings_ = index.findings;
   if (index.is_split) split_folder_ = index.top;
   for (const std::string& link : tree.broken_links) {
-    // Left out, a class that was packed as a link would change the others' labels.
+    // A class that was packed as a link cannot be left out: that would change the others' labels.
     if (classes.empty() && link.starts_with(index.top) &&
         !link.substr(index.top.size()).contains('/'))
       throw DataError(path_ / link, "the link's target is not in the archive");

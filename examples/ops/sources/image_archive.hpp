@@ -36,7 +36,7 @@ class ImageArchive final : public Source {
 
  private:
   struct Member {
-    std::uint64_t file, content;  // they differ for a link
+    std::uint64_t file, content;  // row ids in files_; they differ for a link
     std::int64_t label;
   };
 

@@ -46,7 +46,7 @@ Listing list_folder(const fs::path& folder, FolderTree::Extent extent = FolderTr
     } else if (is_label_file(name)) {
       listing.label_files.push_back(std::move(name));
     } else if (broken_link && judge_name(name) == NameSays::nothing) {
-      // Left out, a class on a disk that is not mounted would change the others' labels.
+      // A class on an unmounted disk cannot be left out: that would change the others' labels.
       throw DataError(entry->path(), "the link cannot be followed: " + broken_link.message());
     }
   }
@@ -58,7 +58,7 @@ Listing list_folder(const fs::path& folder, FolderTree::Extent extent = FolderTr
 
 class Visited {
  public:
-  /// False if it had been.
+  /// Marks a folder as visited. Returns false if it already was.
   bool visit(const fs::path& folder) {
     struct stat facts{};
     if (::stat(folder.c_str(), &facts) != 0) throw DataError(folder, last_error());
@@ -119,7 +119,7 @@ class DiskTree final : public FolderTree {
   fs::path path() const override { return fs::canonical(root_); }
 
  private:
-  // Whether it is a link to a folder on the way to it.
+  // Whether the folder is a link to one of its own ancestors.
   bool leads_back(const fs::path& folder) const {
     if (!fs::is_symlink(root_ / folder)) return false;
     Visited visited = above_;

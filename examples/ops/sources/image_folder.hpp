@@ -19,7 +19,7 @@ class ImageFolder final : public FileList {
   explicit ImageFolder(const std::filesystem::path& root, const Classes& classes = {},
                        std::optional<Split> split = std::nullopt);
 
-  /// Whether there is one at any depth.
+  /// Whether the folder has an image at any depth.
   static bool has_images(const std::filesystem::path& root);
 
  private:

@@ -21,11 +21,12 @@ using LabelFiles = std::map<std::string, std::string>;
 
 bool is_label_file(std::string_view name) noexcept;
 
-/// Nothing unless a label file's text is one whole number.
+/// The label in a label file's text, or nullopt unless that is one whole number.
 std::optional<std::int64_t> label_in(std::string_view text);
 
 /// If any image has a label file, replaces all the labels and returns their classes. Throws a
-/// DataError if another has none, or if one holds no whole number. Paths are from `root`.
+/// DataError if another image has none, or a label file holds no whole number. Paths are relative
+/// to `root`.
 std::optional<Classes> read_label_files(const LabelFiles& files, const std::filesystem::path& root,
                                         const FileNames& images, std::span<std::int64_t> labels);
 

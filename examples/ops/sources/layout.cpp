@@ -45,7 +45,8 @@ struct Level {
   std::string an_image;
 };
 
-// Its one folder with images leads to several classes or, if it has no other, to further folders.
+// Whether a folder merely wraps the data: its only subfolder with images leads to several classes
+// or, if it has no other subfolder, to further folders.
 bool is_wrapper(const FolderTree& tree, std::string folder, const Level& level) {
   if (!level.has_one_way_on()) return false;
   folder += level.filled[0] + '/';

@@ -50,7 +50,7 @@ class FolderTree {
   virtual std::filesystem::path path() const = 0;
 };
 
-/// Whether there is one at any depth.
+/// Whether the folder has an image at any depth.
 bool holds_images(const FolderTree& tree, const std::string& folder = "");
 
 struct ImageIndex {

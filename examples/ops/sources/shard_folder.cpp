@@ -10,7 +10,7 @@
 namespace penstock::ops {
 namespace {
 
-// By the first word of its name that is a split's.
+// A shard's split, from the first word in its name that names one.
 std::optional<Split> split_of_shard(const std::filesystem::path& shard) {
   std::string name = shard.filename().string();
   std::ranges::replace_if(name, [](char letter) { return letter == '_' || letter == '.'; }, '-');

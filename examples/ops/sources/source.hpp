@@ -22,7 +22,7 @@ class Source {
   /// own memory. Many threads call this at once. Throw BadRow if the row's data is at fault.
   virtual void load(std::uint64_t id, TensorRow& row) const = 0;
 
-  /// Of its rows. A source that knows it only from a row sets the row's instead.
+  /// The rows' schema. A source that learns it only from a row sets TensorRow::schema instead.
   virtual const Schema& schema() const { return Schema::unnamed(); }
 
   /// For a source that is quicker with several rows at once, up to best_run(). Given empty rows
@@ -31,7 +31,7 @@ class Source {
   virtual void load_ready(std::span<TensorRow> /*rows*/, const std::stop_token& /*stop*/) const {}
   virtual std::size_t best_run() const { return 1; }
 
-  /// If so, a run loads from it on one thread at a time, in the epoch's order, a batch at a time.
+  /// If true, a run loads on one thread at a time, in the epoch's order, a batch at a time.
   virtual bool is_sequential() const { return false; }
 
   /// Waits for what earlier loads left to do in the background, and throws if that failed.

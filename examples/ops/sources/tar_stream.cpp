@@ -76,7 +76,7 @@ bool TarStream::is_link_target(std::string path) const {
   return true;
 }
 
-// False if it turns out to be no image.
+// Reads the entry into `row`. Returns false if it turns out not to be an image.
 bool TarStream::take(const ArchiveReader::Entry& entry, TensorRow& row) {
   if (entry.target) {
     row.emplace_back(DataType::uint8, Shape{0});

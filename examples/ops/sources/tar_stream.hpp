@@ -31,7 +31,7 @@ struct ArchiveListing {
 
 class TarStream final : public Stream {
  public:
-  /// At the end of the stream `listing`, if there is one, is whole.
+  /// If `listing` is given, it is complete once the stream has ended.
   explicit TarStream(std::filesystem::path path, ArchiveListing* listing = nullptr);
   TarStream(const TarStream&) = delete;
   TarStream& operator=(const TarStream&) = delete;

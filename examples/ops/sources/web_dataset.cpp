@@ -34,7 +34,7 @@ class RowsByKey {
     const auto row = row_of_key_.find(key);
     const auto earlier = row_of_path_.find(path);
     const bool has_row = row != row_of_key_.end();
-    // Shards that were joined repeat their keys.
+    // Concatenated shards repeat their keys.
     const bool repeats = has_row && earlier != row_of_path_.end() && earlier->second == row->second;
     const bool begins_row = has_row ? repeats && !follows_its_key : is_wanted || follows_its_key;
     row_of_path_[path] = has_row && !begins_row ? row->second : count_;
@@ -122,8 +122,9 @@ void WebDataset::index(Shard& shard) {
   };
 
   RowsByKey rows;
-  std::unordered_map<std::string, Extent> files;           // by path, for links
-  std::vector<std::pair<std::size_t, std::string>> links;  // a place in the extents, and its target
+  std::unordered_map<std::string, Extent> files;  // by path, for links
+  // An index into the extents, and the link's target.
+  std::vector<std::pair<std::size_t, std::string>> links;
   while (const std::optional<ArchiveReader::Entry> entry = reader->next()) {
     const std::string& path = entry->path;
     const std::size_t dot = path.find('.', path.rfind('/') + 1);

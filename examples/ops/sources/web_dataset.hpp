@@ -23,8 +23,8 @@ namespace penstock::ops {
 struct Field {
   std::string name;
 
-  /// Such as "txt", or "jpg;png" for either. An image's gives an image, or after "mask:" a mask.
-  /// cls, index and id give an int64, and txt and json text. Any other gives bytes.
+  /// Such as "txt", or "jpg;png" for either. An image extension gives an image or, after "mask:", a
+  /// mask. cls, index and id give an int64, and txt and json give text. Any other gives bytes.
   std::string extensions;
 };
 
@@ -49,7 +49,7 @@ class WebDataset final : public Source {
     Reading(const Field& field, Column& column);
     bool matches(const std::string& extension) const;
 
-    std::vector<std::string> extensions;  // none for any image's
+    std::vector<std::string> extensions;  // empty to match any image extension
     DataType type = DataType::binary;     // uint8 for an image file
   };
 
@@ -57,7 +57,7 @@ class WebDataset final : public Source {
   struct Extent {
     enum class Kind : std::uint8_t { missing, in_shard, spilled, number, no_number, too_large };
 
-    std::uint64_t offset = 0;  // or the number
+    std::uint64_t offset = 0;  // for Kind::number, the number itself
     std::uint32_t size = 0;
     Kind kind = Kind::missing;
   };

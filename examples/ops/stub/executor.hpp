@@ -2,7 +2,7 @@
 //
 // Order       Each stage has one thread, which takes the calls in the order of submit(). So
 //             inferring runs ahead of computing, and a call's input may be an earlier call's stub.
-//             One whose input is late holds up those behind it.
+//             A call whose input is late holds up those behind it.
 // Failure     An exception from a stage, or from an input, fails that call's stub and no other.
 // Threads     Any thread may call anything. A stage's function may submit, but must not wait for
 //             what it submitted.
@@ -26,7 +26,7 @@ struct Call {
   ResultType result = ResultType::any();
   std::vector<Stub> inputs = {};
 
-  /// Without it, the description comes with the value.
+  /// Optional. Without `infer`, the description comes with the value.
   Callback<Description(std::span<const Description> inputs)> infer = {};
   Callback<Value(std::span<const Value> inputs)> compute;
 };
@@ -41,10 +41,10 @@ class Executor {
   Stub submit(Call call);
   Result<Stub> submit(Call call, const Wait& wait);
 
-  /// Until every call so far has ended. From a stage's function it is a std::logic_error.
+  /// Waits until every call so far has ended. From a stage's function it is a std::logic_error.
   Status wait_idle(const Wait& wait = {}) { return mark()->wait(wait); }
 
-  /// What wait_idle() waits for, to be waited for in several steps.
+  /// The event that wait_idle() waits for, for a caller that waits in several steps.
   std::shared_ptr<WaitPost> mark();
   bool is_idle() const { return jobs_.is_zero(); }
 

@@ -28,7 +28,7 @@ class StubNode {
  public:
   virtual ~StubNode() { delete posts_.load(std::memory_order_relaxed); }
 
-  /// Whether that wait would end at once, with the stage or with an exception.
+  /// Whether wait_description() or wait_value() would end at once, with the stage or an exception.
   bool is_described() const noexcept { return stage_ >= Stage::described; }
   bool is_settled() const noexcept { return stage_ >= Stage::settled; }
 
@@ -78,15 +78,15 @@ class StubNode {
   void take(Value value);
   void take(const std::exception_ptr& error);
 
-  // Sequentially consistent. reach() writes the first and reads the second, and await_slowly() does
-  // the reverse, which rules out that each misses the other.
+  // Sequentially consistent. reach() writes stage_ and reads posts_, and await_slowly() does the
+  // reverse, which rules out that each misses the other.
   std::atomic<Stage> stage_{Stage::pending};
   mutable std::atomic<Posts*> posts_{nullptr};
 
   std::exception_ptr error_;
   Description description_;
   Value value_;
-  std::mutex setting_;  // the root's covers the tree
+  std::mutex setting_;  // the root's mutex guards the whole tree
 };
 
 class TensorNode final : public StubNode {
@@ -136,11 +136,11 @@ class AnyTypeNode final : public StubNode {
   bool is_proxy() const noexcept override { return true; }
 };
 
-/// It has only completion: wait_value().
+/// A result without a value. It signals only completion, through wait_value().
 class NoneTypeNode final : public StubNode {};
 
-/// The stub as its own class, which lives as long as it does. Throws std::invalid_argument if it is
-/// of another. An AnyTypeNode is waited for, and then stands for its real node.
+/// Downcasts a stub; the reference lasts as long as the stub. Throws std::invalid_argument if the
+/// node is of another class. An AnyTypeNode is waited for, and then stands for its real node.
 template <std::derived_from<StubNode> Wanted>
 const Wanted& as(const Stub& stub) {
   if (const auto* const node = dynamic_cast<const Wanted*>(stub.get())) return *node;

@@ -1,10 +1,11 @@
 // StubPromise: the producer's end of a stub. It builds the tree of nodes for a result's type.
 //
-// Threads     Any thread may set a stage. Moving or destroying it needs those calls to have
-// returned. Misuse      Setting a stage twice, or anything after the value or an exception, is a
+// Threads     Any thread may set a stage. Moving or destroying the promise needs those calls to
+//             have returned.
+// Misuse      Setting a stage twice, or anything after the value or an exception, is a
 //             std::logic_error. A wrong kind, length, type or shape is a std::invalid_argument.
 //             Neither changes anything.
-// Lifetime    If it goes away before the value is set, the stub fails with Abandoned.
+// Lifetime    If the promise is destroyed before the value is set, the stub fails with Abandoned.
 #pragma once
 
 #include <exception>

@@ -55,7 +55,7 @@ class PartialShape {
   std::uint8_t rank_ = 0;
 };
 
-/// The first stage. By default it describes none; only a sequence's allocates.
+/// The first stage. The default describes Kind::none. Only a sequence's description allocates.
 struct Description {
   static Description tensor(DataType type, const PartialShape& shape) {
     return {Kind::tensor, type, shape};
@@ -85,7 +85,7 @@ class Value {
 
   Kind kind() const noexcept { return kind_; }
 
-  /// Throws std::invalid_argument unless it is one.
+  /// Throws std::invalid_argument unless the value is a tensor.
   const Tensor& tensor() const;
 
   /// Null for a tensor in host memory, and for the other kinds.
@@ -102,7 +102,7 @@ class Value {
 
 Description describe(const Value& value);
 
-/// The most exact type that admits it.
+/// The most exact type that admits the description.
 ResultType type_of(const Description& description);
 
 bool admits(const ResultType& type, const Description& description) noexcept;

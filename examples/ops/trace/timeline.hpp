@@ -27,14 +27,14 @@ class Timeline {
   static constexpr std::string_view waiting_for_a_turn = "wait for a turn";
   static constexpr std::string_view waiting_for_room = "wait for room";
 
-  /// Keeps totals alone.
+  /// Keeps only the totals, and writes no file.
   Timeline() = default;
   explicit Timeline(std::filesystem::path file);
 
   /// Ends the file. Throws a DataError if any of it could not be written.
   void finish();
 
-  /// Of each activity, summed over threads.
+  /// The time spent on each activity, summed over threads.
   Totals totals() const;
 
   /// Records its own lifetime, if there is a timeline. `activity` must outlive it.
@@ -63,7 +63,7 @@ class Timeline {
     Clock::duration total{};
   };
 
-  // Threads keep their spans apart, so that they seldom meet at a lock.
+  // Threads record into separate lanes, so that they seldom contend for a lock.
   struct alignas(128) Lane {
     mutable std::mutex mutex;
     std::map<std::string, Activity, std::less<>> activities;

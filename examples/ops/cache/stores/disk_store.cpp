@@ -24,8 +24,8 @@ namespace fs = std::filesystem;
 // The locks, each on one byte of data.mdb.
 //
 // LMDB needs one writer at a time, and no reader of a transaction older than the newest while it
-// writes the next. So a reader of transaction t holds byte t % 2, shared, and the writer of t holds
-// the same byte alone. It waits only for the last readers of t - 2, and none waits for it.
+// writes the next. So a reader of transaction t locks byte t % 2 shared, and the writer of t locks
+// it exclusively. The writer waits only for the last readers of t - 2, and no reader waits for it.
 constexpr int writer_byte = 2, builder_byte = 3, in_use_byte = 4;
 
 int byte_of(std::uint64_t transaction) noexcept { return static_cast<int>(transaction % 2); }
@@ -34,7 +34,7 @@ constexpr auto shared_lock = LockFile::Kind::shared, exclusive_lock = LockFile::
 
 fs::path data_file(const fs::path& folder) { return folder / "data.mdb"; }
 
-// A cache's file, open for writing if that is allowed. It cannot be removed meanwhile.
+// A cache's data file, open for writing if permitted. While it is open the cache cannot be removed.
 struct CacheFile {
   explicit CacheFile(fs::path path) : folder(std::move(path)) {
     try {
@@ -62,7 +62,7 @@ struct CacheFile {
 
   fs::path folder;
   std::unique_ptr<LockFile> reading;
-  std::unique_ptr<LockFile> writing;  // null if it is read-only
+  std::unique_ptr<LockFile> writing;  // null if the file is read-only
 };
 
 // One shared lock for all the threads that read a transaction.
@@ -138,8 +138,8 @@ class DiskStore final : public Store {
       throw cache_failure(file_.folder, "its disk is full");
   }
 
-  // The kernel wakes a waiter when the holder ends, however it does. Only one that can be stopped
-  // has to look up now and then.
+  // The kernel wakes a waiter however the lock's holder exits. Only a wait that can be cancelled
+  // has to poll.
   Lock lock(const std::stop_token& stop) override {
     require_writable();
     const auto file = std::make_shared<LockFile>(data_file(file_.folder), O_RDWR);
@@ -156,7 +156,8 @@ class DiskStore final : public Store {
  private:
   using Map = std::shared_ptr<const LmdbMap>;
 
-  // A large row has pages of its own, which stay as they are. Any other value is copied.
+  // The values from one get(). A large row has its own pages, which never change, so it is read in
+  // place. Any other value is copied.
   struct Reading {
     Map map;
     std::vector<std::pair<std::size_t, Bytes>> values;
@@ -217,7 +218,7 @@ class DiskStore final : public Store {
     return map_;
   }
 
-  // False if a commit came between.
+  // Returns false if a commit intervened, and the caller must retry.
   bool try_to_read(std::span<const std::uint64_t> numbers, Reading& reading) {
     reading.map = current_map();
     const std::uint64_t newest = reading.map->newest_transaction();
@@ -244,7 +245,7 @@ class DiskStore final : public Store {
   Map map_;
 };
 
-// A cache that another major version of LMDB wrote. It serves what it has, and takes no more.
+// A cache that another major version of LMDB wrote. It can be read, but not written.
 class ForeignStore final : public Store {
  public:
   ForeignStore(CacheFile file, LmdbFormat format) : file_(std::move(file)) {

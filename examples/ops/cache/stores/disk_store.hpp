@@ -9,13 +9,13 @@
 
 namespace penstock::ops {
 
-/// It is full at about `budget` bytes, or when the disk nearly is.
+/// The store is full at about `budget` bytes, or when the disk is nearly full.
 std::shared_ptr<Store> disk_store(const std::filesystem::path& folder, CacheKey key,
                                   std::uint64_t budget);
 
 std::vector<CacheSize> list_disk_caches(const std::filesystem::path& folder);
 
-/// False if there is none. Throws if it is in use.
+/// Returns false if there is no such cache. Throws if the cache is in use.
 bool remove_disk_cache(const std::filesystem::path& folder, CacheKey key);
 
 }  // namespace penstock::ops

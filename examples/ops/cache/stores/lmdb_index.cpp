@@ -22,9 +22,10 @@ constexpr std::uint16_t large_value = 1, integer_keys = 8, deepest = 32;
 
 struct PageHeader {
   Number number;
-  Number transaction;  // that wrote it; only in the format of 1.0
+  Number transaction;  // the one that wrote the page; only in the format of 1.0
   std::uint16_t unused, kind;
-  std::uint32_t extent;  // a value's pages; or the end of the offsets, and the start of the nodes
+  // A large value's page count; or the end of the offsets, and the start of the nodes.
+  std::uint32_t extent;
 };
 
 struct NodeHeader {
@@ -33,12 +34,12 @@ struct NodeHeader {
 };
 
 struct Tree {
-  std::uint32_t page_size;  // in the free list's
+  std::uint32_t page_size;  // set only in the free list's tree
   std::uint16_t flags, depth;
   Number counts[4], root;
 };
 
-// The two first pages each hold one. The later transaction's says where the trees begin.
+// LMDB's meta page. Pages 0 and 1 each hold one, and the newer has the trees' current roots.
 struct Head {
   std::uint32_t magic, version;
   Number address, map_size;
@@ -91,7 +92,7 @@ void read_at(int file, Number offset, std::span<std::byte> out) {
           "its file is cut short or cannot be read");
 }
 
-// Visits each page once, so it ends, and no page has two uses.
+// Walks the trees and claims each page once, which rules out cycles and pages with two uses.
 class Walk {
  public:
   Walk(int file, Geometry geometry, const Head& head, const std::function<void(LmdbValue)>& found)
@@ -119,7 +120,7 @@ class Walk {
     }
   }
 
-  // Its keys must lie from `least` to `most`.
+  // Checks the subtree at page `number`, whose keys must lie from `least` to `most`.
   void page(Number number, unsigned height, Number least, Number most) {
     claim(number, 1);
     std::vector<std::byte> bytes(geometry_.page_size);
@@ -128,7 +129,8 @@ class Walk {
     const std::vector<Node> nodes = nodes_of(bytes, number, is_leaf);
     require(nodes.size() >= (is_leaf || is_free_list_ ? 1U : 2U));
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      const Number key = is_leaf || i != 0 ? nodes[i].key : least;  // a branch ignores its first
+      // A branch page ignores its first key.
+      const Number key = is_leaf || i != 0 ? nodes[i].key : least;
       const bool is_last = i + 1 == nodes.size();
       require(least <= key && key <= most && (is_last || key < nodes[i + 1].key));
       if (!is_leaf) page(nodes[i].child, height - 1, key, is_last ? most : nodes[i + 1].key - 1);
@@ -164,9 +166,9 @@ class Walk {
     return nodes;
   }
 
-  // Returns how much of `rest` it takes. `place` is where `rest` lies.
+  // Checks a leaf's value, and returns the bytes of `rest` that it takes. `place` locates `rest`.
   std::size_t value(const NodeHeader& node, Bytes rest, LmdbValue place) {
-    // A list of free pages may have shrunk where it lies.
+    // A list of free pages may have shrunk in place, and still be on overflow pages.
     require(node.flags == (geometry_.is_large(node.size) ? large_value : 0) ||
             (is_free_list_ && node.flags == large_value));
     std::size_t length = node.size;
@@ -181,8 +183,8 @@ class Walk {
     return length;
   }
 
-  // A large value's. `reference` has its first page and, from 1.0, a transaction and a count of
-  // pages. Returns that page's offset.
+  // Claims a large value's overflow pages, and returns the first one's offset. `reference` has that
+  // page's number and, from LMDB 1.0, a transaction and a page count.
   Number own_pages(std::size_t size, Bytes reference) {
     const auto first = at<Number>(reference, 0);
     Number pages = geometry_.pages_for(size);
@@ -204,7 +206,7 @@ class Walk {
     return offset;
   }
 
-  // A count, then numbers that descend.
+  // Claims the pages in a free-list record: a count, then page numbers in descending order.
   void free_pages(Bytes list) {
     Number before = none;
     for (Number i = 0, count = at<Number>(list, 0); i < count; ++i) {

@@ -1,8 +1,8 @@
-// An LMDB file's own pages. LMDB trusts them, so a damaged one can crash or hang it. Nor can LMDB
-// 0.9 and 1.0 read each other's files.
+// Validates an LMDB file's pages. LMDB trusts them, so a damaged page can crash or hang it. Also,
+// LMDB 0.9 and 1.0 cannot read each other's files.
 //
-// This knows both data formats on a 64-bit machine, with one plain table whose keys are big-endian
-// 64-bit numbers. Each call throws IndexDamage.
+// This code reads both formats on a 64-bit machine, with one plain table whose keys are big-endian
+// 64-bit numbers. The checks throw IndexDamage.
 #pragma once
 
 #include <cstddef>
@@ -30,12 +30,12 @@ struct LmdbValue {
 };
 
 /// Checks every page of the table and of the free list, but not the pages of large values, and
-/// gives the values in order. No commit may be under way. The file may be empty.
+/// passes the values to `found` in key order. No commit may be under way. The file may be empty.
 void check_lmdb_index(int file, LmdbFormat format,
                       const std::function<void(LmdbValue)>& found = {});
 
-/// For a value that LMDB has just found, before it is replaced or deleted: that is when LMDB
-/// believes what a large value's own first page says of its length.
+/// Checks a value that LMDB has just found. Call it before replacing or deleting the value, which
+/// is when LMDB trusts the page count in a large value's first overflow page.
 void check_lmdb_value(std::span<const std::byte> value, LmdbFormat format);
 
 }  // namespace penstock::ops

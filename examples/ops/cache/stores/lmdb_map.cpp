@@ -8,7 +8,7 @@
 namespace penstock::ops {
 namespace {
 
-// Big-endian, so that LMDB's order is the numbers'.
+// A key, big-endian so that LMDB's byte order sorts it numerically.
 struct LmdbKey {
   explicit LmdbKey(std::uint64_t number) : bytes(std::byteswap(number)) {}
   LmdbKey(const LmdbKey&) = delete;

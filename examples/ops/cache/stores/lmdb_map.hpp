@@ -21,7 +21,7 @@ namespace penstock::ops {
 inline constexpr LmdbFormat linked_lmdb_format =
     MDB_VERSION_MAJOR == 0 ? LmdbFormat::of_0_9 : LmdbFormat::of_1_0;
 
-/// Not a DataError: a run that skips bad rows must not pass over these.
+/// The cache's errors. They are not DataErrors, since a run that skips bad rows must not skip them.
 std::runtime_error cache_failure(const std::filesystem::path& folder, const std::string& cause);
 std::runtime_error cache_damage(const std::filesystem::path& folder, const std::string& sign);
 
@@ -29,7 +29,7 @@ class LmdbMap {
  public:
   using Transaction = std::unique_ptr<MDB_txn, decltype(&mdb_txn_abort)>;
 
-  /// `size` is only addresses. Throws std::bad_alloc if there are not that many to be had.
+  /// `size` reserves address space only. Throws std::bad_alloc if that much is not available.
   LmdbMap(std::filesystem::path folder, std::uint64_t size, bool is_writable);
   LmdbMap(const LmdbMap&) = delete;
   LmdbMap& operator=(const LmdbMap&) = delete;

@@ -16,7 +16,8 @@ namespace {
 struct OpenLockFiles {
   OpenLockFiles();
 
-  // Their numbers stay taken, since the child's copies of the LockFiles may yet close them.
+  // Points the descriptors at /dev/null. They stay open, since the child's copies of the LockFiles
+  // may yet close them.
   void give_up_in_child() {
     const int nothing = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
     for (const int descriptor : descriptors) ::dup3(nothing, descriptor, O_CLOEXEC);
@@ -34,7 +35,7 @@ OpenLockFiles& open_lock_files() {
   return *files;
 }
 
-// Made as the program starts, so that no fork finds it half made.
+// Constructed at startup, so that no fork finds the registry half constructed.
 [[maybe_unused]] const OpenLockFiles& made_early = open_lock_files();
 
 OpenLockFiles::OpenLockFiles() {

@@ -1,8 +1,8 @@
 // LockFile: locks on single bytes of a file, among the processes and LockFiles of one machine.
 //
-// They belong to the open file and name no process, so containers may share them, and a read-only
-// mount can take shared ones. The kernel frees them when their process dies. A forked child holds
-// none of them. Errors are std::system_error.
+// These are open file description (OFD) locks, which name no process, so containers may share them,
+// and a read-only mount can take shared ones. The kernel frees them when their process dies. A
+// forked child holds none of them. Errors are std::system_error.
 #pragma once
 
 #include <filesystem>
@@ -19,7 +19,7 @@ class LockFile {
   LockFile& operator=(const LockFile&) = delete;
   ~LockFile();
 
-  /// Each changes the kind of a lock that this holds already.
+  /// If this LockFile already holds the byte's lock, both calls convert it to `kind`.
   void lock(int byte, Kind kind) const;
   bool try_lock(int byte, Kind kind) const;
   void unlock(int byte) const noexcept;

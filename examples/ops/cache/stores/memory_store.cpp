@@ -81,7 +81,7 @@ class MemoryStore final : public Store {
 
   static constexpr std::size_t alignment = 64, index_cost = 64, page = 512;
 
-  // All at once, so that the cache misses of rows that lie far apart overlap.
+  // Looks up all the numbers at once, so that the CPU cache misses of scattered rows overlap.
   std::vector<std::optional<Place>> places_of(std::span<const std::uint64_t> numbers) {
     std::vector<std::optional<Place>> places(numbers.size());
     const std::shared_lock lock(indexing_);

@@ -8,8 +8,8 @@
 
 namespace penstock::ops {
 
-/// Holds `budget` bytes in memory. Beyond that it spills to a nameless file in `spill`, which goes
-/// with the process. Without a `spill` folder, or room in it, it is then full.
+/// Holds `budget` bytes in memory, and spills the rest to an unlinked file in `spill`, which is
+/// freed when the process exits. Without a `spill` folder, or room in it, the store is then full.
 std::shared_ptr<Store> memory_store(
     std::uint64_t budget, std::optional<std::filesystem::path> spill = default_spill_folder());
 

@@ -1,4 +1,4 @@
-// What takes LMDB's and hiredis's place in a build without them. The memory store needs neither.
+// Stubs for a build without LMDB and hiredis. The memory store needs neither.
 #include <stdexcept>
 
 #include "ops/cache/stores/disk_store.hpp"

@@ -16,7 +16,7 @@ namespace {
 
 constexpr timeval timeout{10, 0};
 
-// Writing to a lost server raises SIGPIPE, which would end the program without a word.
+// Blocks SIGPIPE in a scope. Writing to a lost server raises it, which would kill the program.
 class NoPipeSignal {
  public:
   NoPipeSignal() noexcept {
@@ -119,12 +119,12 @@ Valkey::Connection Valkey::connection() {
   Connection made(redisConnectWithOptions(&options), redisFree);
   if (!made) throw std::bad_alloc();
   if (made->err != 0) throw failure(std::string("cannot connect: ") + made->errstr);
-  made->reader->maxbuf = 0;  // or it frees its buffer after every large reply
+  made->reader->maxbuf = 0;  // or hiredis frees its buffer after every large reply
   if (!password_.empty()) log_in(*made);
   return made;
 }
 
-// The server's own words are left out, since it may quote the command.
+// The error omits the server's reply, which may quote the command and so the password.
 void Valkey::log_in(redisContext& server) const {
   append_command(server,
                  user_.empty() ? Command{"AUTH", password_} : Command{"AUTH", user_, password_});

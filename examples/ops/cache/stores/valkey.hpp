@@ -22,12 +22,12 @@ class Valkey {
   /// Connects to "valkey://[[USER]:PASSWORD@]HOST[:PORT]". Throws if it cannot.
   explicit Valkey(const std::string& url);
 
-  /// Sends them all, then hands over each reply. Throws if the server is lost or silent, or answers
-  /// with an error.
+  /// Sends all the commands, then passes each reply to `take`. Throws if the connection is lost or
+  /// times out, or the server answers with an error.
   void run(std::span<const Command> commands, const std::function<void(std::size_t, Reply)>& take);
   Reply run(const Command& command);
 
-  /// Without the password.
+  /// The server's URL, with the password hidden.
   const std::string& url() const noexcept { return url_; }
 
  private:

@@ -17,7 +17,8 @@ using Command = Valkey::Command;
 using Reply = Valkey::Reply;
 using std::chrono::milliseconds;
 
-// A key that expires unless its holder renews it. Should two ever hold it, they store the same.
+// A lock: a key that expires unless its holder renews it. Two holders at once would be harmless,
+// since they would store the same entries.
 class Lease {
  public:
   Lease(Valkey& server, const std::string& label, milliseconds length, const std::stop_token& stop)
@@ -44,7 +45,7 @@ class Lease {
       if_held(
           "redis.call('DEL', KEYS[1]); redis.call('RPUSH', KEYS[2], 1); redis.call('PEXPIRE', "
           "KEYS[2], ARGV[2])");
-    } catch (...) {  // NOLINT(bugprone-empty-catch): it expires by itself
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the key expires by itself
     }
   }
 

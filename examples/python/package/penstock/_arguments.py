@@ -27,7 +27,7 @@ def number(name: str, value: SupportsIndex, least: int, most: int = MOST) -> int
 
 
 def flag(name: str, value: object) -> bool:
-    """Any other value is true as well, and what it was meant to say would be ignored."""
+    """Accepts only booleans, 0, 1 and None: any other value would silently pass for one."""
     if value is None or (isinstance(value, int | np.bool_ | np.integer) and value in (0, 1)):
         return bool(value)
     raise TypeError(f"{name} must be True or False, not {value!r}")
@@ -48,7 +48,7 @@ def real(name: str, value: object) -> float:
 
 
 def reals(name: str, values: Any) -> list[float]:
-    """Of one number, or of several."""
+    """One number, or several, as a list of floats."""
     array = np.asarray(values)
     if array.dtype.kind not in "iuf" or array.ndim > 1:
         raise TypeError(f"{name} must be a number or a list of numbers, not {values!r}")

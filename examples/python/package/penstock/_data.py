@@ -25,7 +25,7 @@ _locks: "weakref.WeakValueDictionary[tuple[int, int], threading.Lock]" = (
 
 
 def _ids_within(data: object) -> set[int]:
-    """Of a data set, and of those that it wraps as PyTorch's Subset and ConcatDataset do."""
+    """The id() of a data set, and of those it wraps as PyTorch's Subset and ConcatDataset do."""
     found, to_do = set(), [data]
     while to_do:
         one = to_do.pop()
@@ -44,7 +44,7 @@ class Reader:
 
     def __init__(self, data: Any) -> None:
         self.data = data
-        # All readers take them in the same order, so none can deadlock.
+        # All readers take the locks in the same order, so none can deadlock.
         self.locks = tuple(
             _locks.setdefault((os.getpid(), one), threading.Lock())
             for one in sorted(_ids_within(data))
@@ -52,7 +52,7 @@ class Reader:
         self.has_getitems = callable(getattr(data, "__getitems__", None))
 
     def getitems(self, indices: list[int]) -> list[Any] | None:
-        """None if that fails. Asking for each row then shows which is at fault."""
+        """Calls __getitems__. None if it raises; asking row by row then finds the bad row."""
         try:
             rows = self.data.__getitems__(indices)
         except Exception:
@@ -95,7 +95,7 @@ class Files(Sequence[str]):
 
 
 def absolute(name: str, path: Path, folder: bytes) -> bytes:
-    """Files are opened later, when the working folder may be another."""
+    """Makes a path absolute now, since the working folder may change before it is opened."""
     return os.path.join(folder, os.path.expanduser(file_name(name, path)))
 
 
@@ -109,7 +109,7 @@ def _paths_in(data: Any) -> list[bytes]:
 
 
 def _count_named(paths: list[bytes], is_named_so: Callable[[bytes], bool]) -> int:
-    """0 if some are named otherwise and the first such name is no file: they are then text."""
+    """How many paths match. 0 if only some do and the first match is no file: they are text."""
     named = list(filter(is_named_so, paths))
     return len(named) if named and (len(named) == len(paths) or os.path.exists(named[0])) else 0
 
@@ -125,7 +125,7 @@ def _of_files(files: Iterable[Path], labels: Any, folder: bytes) -> _core.Data:
 
 
 def files_data(data: Any, labels: Any, *, has_fields: bool, folder: bytes) -> _core.Data | None:
-    """None if the data is no path and no list of files."""
+    """The data as files, or None if it is neither a path nor a list of files."""
     if isinstance(data, str | bytes | os.PathLike):
         if labels is not None:
             raise TypeError("labels go with a list of image files, not with a path")

@@ -49,7 +49,7 @@ class Failure:
 
 
 def for_row(error: BaseException, row: str) -> tuple[BaseException, str]:
-    """What the loop raises for an error of the user's code, and what a skip says of it."""
+    """The exception that the loop raises for a user's error, and the reason to log for a skip."""
     cause = traceback.format_exception_only(error)[0].strip().encode(errors="replace").decode()
     if isinstance(error, StopIteration):  # it would pass for the epoch's end
         stop, error = error, RuntimeError("StopIteration was raised for a row")

@@ -30,15 +30,15 @@ class ImageFile(_File):
 
 
 class MaskFile(_File):
-    """The same for a mask: its stored values, with the crop and mirror of its row's image."""
+    """Like ImageFile, for a mask: its stored values, with the crop and mirror of its image."""
 
     __slots__ = ()
 
 
 def mapping_like(kind: type[Any], items: dict[Any, Any]) -> Mapping[Any, Any]:
-    """A batch of rows that were such as a tokenizer's BatchEncoding."""
+    """`items` as the rows' own mapping type, such as a tokenizer's BatchEncoding."""
     try:
         mapping: Mapping[Any, Any] = kind(items)
-    except TypeError:  # it is not made from a dict
+    except TypeError:  # this type cannot be made from a dict
         return items
     return mapping

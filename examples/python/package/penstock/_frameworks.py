@@ -10,7 +10,7 @@ Convert = Callable[[TensorNode], Any] | None
 
 
 def converter(framework: str | None, device: str) -> Convert:
-    """None leaves a column as it is."""
+    """The function that converts a column for this framework, or None to leave it as it is."""
     match framework:
         case None:
             return None

@@ -66,7 +66,7 @@ class Loader:
         path: Another name for data.
     """
 
-    batch_sampler = None  # Lightning reads it of anything that has a sampler
+    batch_sampler = None  # Lightning reads this from anything that has a sampler
 
     def __init__(
         self,
@@ -156,7 +156,7 @@ class Loader:
         self._schedule = Schedule()
         self._beginning = threading.RLock()
         self._warns_if_alone = shard == "auto"
-        self._running_ahead: dict[int, _core.Epochs] = {}  # at the start of this epoch
+        self._running_ahead: dict[int, _core.Epochs] = {}  # a run waiting at this epoch's start
 
     def __getstate__(self) -> dict[str, Any]:
         """The copy opens the data again. Its next loop is what this loader's would be."""
@@ -185,7 +185,7 @@ class Loader:
 
     @property
     def _pipeline(self) -> _core.Pipeline:
-        """For the job as it is now. Lightning, for one, starts the ranks after loaders are made."""
+        """The current rank's pipeline. Lightning, for one, starts ranks after making loaders."""
         found = this_rank() if follows_job(self._shard) else None
         if found and (rank := rank_for(self._shard, found)) != self._rank:
             pipeline = self._opened.with_shard(*rank)
@@ -224,16 +224,16 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next loop this epoch. A state just loaded within that epoch still holds."""
-        len(self)  # follows the job
+        len(self)  # reshards if the rank has changed
         self._schedule.set_epoch(number("epoch", epoch, 0))
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch delivered. As JSON, it is penstock-feed's --state."""
+        """The position after the last batch delivered. As JSON, it is penstock-feed's --state."""
         state: dict[str, Any] = json.loads(self._pipeline.state(self._schedule.place))
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from there. It may be any rank's, with the same data."""
+        """Makes the next loop resume from `state`, which may be any rank's, with the same data."""
         pipeline = self._pipeline
         try:
             self._schedule.go_to(pipeline.parse_state(json.dumps(dict(state))))
@@ -248,7 +248,7 @@ class Loader:
         with self._beginning:  # starting lets other threads run, which must get other epochs
             start = self._schedule.start_after(after)
             ahead = self._running_ahead.pop(start.epoch, None) if start.position == 0 else None
-            self._running_ahead = {}  # first, so that a new run gets that one's memory
+            self._running_ahead = {}  # first, so that a new run reuses the old one's memory
             epochs = ahead or pipeline.start(start)
             return self._schedule.begin(after, is_sharded=pipeline.is_sharded()), epochs
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from penstock._core import Place
 
-# Beyond that it is no peek, but next(iter(loader)) as a way to draw batches.
+# More peeks in a row than this mean that next(iter(loader)) is being used to draw batches.
 MOST_PEEKS = 3
 
 
@@ -32,18 +32,18 @@ class Pass:
 class Schedule:
     def __init__(self) -> None:
         self.next_start = Place(0)
-        self.newest: Pass | None = None  # unless a place was chosen after it began
+        self.newest: Pass | None = None  # None if go_to() was called after it began
         self._is_chosen = False  # next_start comes from set_epoch or a state
         self._is_named = False
-        self._peeks = 0  # in a row
+        self._peeks = 0  # consecutive peeks
 
     @property
     def place(self) -> Place:
-        """After the last batch delivered, or where the next loop was told to start."""
+        """The position after the last batch delivered, or where the next loop is to start."""
         return self.newest.place if self.newest else self.next_start
 
     def epoch(self, is_at_end: Callable[[Place], bool]) -> int:
-        """Of the loop under way, or else of the next."""
+        """The epoch of the loop under way, or else of the next."""
         moves_on = not self.newest and not self._is_named and is_at_end(self.next_start)
         return self.place.epoch + moves_on
 
@@ -72,14 +72,14 @@ class Schedule:
         return after.start if after is not None and after is self.peek() else self.next_start
 
     def begin(self, after: Pass | None, *, is_sharded: bool) -> Pass:
-        """`after` is what peek() gave as the loop was made. Loops made together are no peeks."""
+        """Starts a loop. `after` is peek() when it was made: loops made together are no peeks."""
         if after is not None and after is self.peek():
             self.next_start, self._is_named = after.start, after.is_named
             self._is_chosen = True
             self._peeks += 1
         elif not (self.newest and self.newest.batches == 1):
             self._peeks = 0
-        # Alone, and left to count its own epochs, a loader loses nothing by going on.
+        # An unsharded loader that counts its own epochs loses nothing by moving on to the next.
         may_be_peek = (is_sharded or self._is_chosen) and self._peeks < MOST_PEEKS
         start = self.next_start
         self.newest = Pass(start, start.copy(), self._is_named, may_be_peek)
@@ -88,7 +88,7 @@ class Schedule:
         return self.newest
 
     def move_on(self, current: Pass) -> None:
-        """Makes a loop that found its epoch finished the next epoch's."""
+        """Moves a loop that found its epoch already finished on to the next epoch."""
         current.start = current.place.copy()
         if current is self.newest:
             self.next_start = Place(current.start.epoch + 1)

@@ -21,7 +21,7 @@ def follows_job(shard: Shard) -> bool:
 
 
 def rank_for(shard: Shard, found: Rank | None) -> Rank:
-    """For a shard that follows the job."""
+    """The (rank, world) to use when `shard` is None or "auto"."""
     rank, world = found or (0, 1)
     if shard is None and world > 1:
         raise ValueError(

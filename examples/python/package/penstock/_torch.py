@@ -35,7 +35,7 @@ def _conversion(node: TensorNode, name: str) -> Callable[..., Any]:
 
 
 def add_to_tensor_node() -> None:
-    """The conversions are not in the class, where a trainer would take them as leave to convert."""
+    """Adds the conversions by __getattr__: a trainer that saw them in the class would call them."""
     node: Any = TensorNode
     node.__torch_function__ = classmethod(lambda _, *args, **kwargs: _call(*args, **kwargs))
     node.__getattr__ = _conversion

@@ -10,8 +10,8 @@
 namespace penstock::python {
 namespace {
 
-struct Kept : std::exception {
-  explicit Kept(Held kept) : failure(std::move(kept)) {}
+struct StoredException : std::exception {
+  explicit StoredException(Held kept) : failure(std::move(kept)) {}
   const char* what() const noexcept override { return "a Python exception"; }
 
   Held failure;  // a penstock._errors.Failure
@@ -44,7 +44,7 @@ void translate(std::exception_ptr thrown) {
   } catch (const py::builtin_exception&) {
     throw;
   } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): the error is set
-  } catch (const Kept& kept) {
+  } catch (const StoredException& kept) {
     const py::object error = py::handle(kept.failure.get()).attr("exception")();
     py::set_error(py::type::handle_of(error), error);
   } catch (const Raised<std::exception>& raised) {
@@ -92,7 +92,7 @@ py::str text_of(std::string_view bytes) {
 }
 
 std::exception_ptr keep_exception(const py::handle& exception) {
-  return std::make_exception_ptr(Kept(hold(named("Failure")(exception))));
+  return std::make_exception_ptr(StoredException(hold(named("Failure")(exception))));
 }
 
 std::exception_ptr row_exception(const py::error_already_set& error, const std::string& row) {

@@ -42,7 +42,7 @@ class Running {
   void stop() {
     if (!runs_python_) return loader->stop();
     is_left_ = true;
-    run_or_leave([kept = loader] { kept->stop(); });
+    run_detached([kept = loader] { kept->stop(); });
   }
 
   const bool runs_python_;
@@ -123,7 +123,7 @@ class Devices {
     if (const std::lock_guard lock(mutex_); gpus_.contains(index)) return gpus_.at(index);
     // Creating a CUDA context takes a while.
     const auto made = std::make_shared<std::shared_ptr<ops::Device>>();
-    run_aside([made, index](const std::stop_token&) {
+    run_interruptibly([made, index](const std::stop_token&) {
       *made = ops::gpu_device(index, run_in_background);
     });
     const std::lock_guard lock(mutex_);
@@ -176,7 +176,8 @@ struct Pipeline {
 
   const ops::Identity& identity() const {
     if (!opened->knows_identity)
-      run_aside([kept = opened->loader](const std::stop_token&) { (void)kept->identity(); });
+      run_interruptibly(
+          [kept = opened->loader](const std::stop_token&) { (void)kept->identity(); });
     opened->knows_identity = true;
     return loader().identity();
   }
@@ -198,7 +199,7 @@ Pipeline open_pipeline(const Data& data, ops::LoaderOptions options, std::string
   devices->check();
   if (options.run.workers) options.data.build_workers = *options.run.workers;
   const auto found = std::make_shared<std::optional<ops::DataSet>>();
-  run_aside([found, data, wanted = options.data](std::stop_token stop) mutable {
+  run_interruptibly([found, data, wanted = options.data](std::stop_token stop) mutable {
     wanted.stop_building = std::move(stop);
     *found = data.open(wanted);
   });

@@ -67,14 +67,14 @@ void guard_against_exit(const std::function<void()>& call) noexcept {
 }
 
 void keep_thread_state() noexcept {
-  struct Kept {
-    Kept() noexcept {
+  struct ThreadState {
+    ThreadState() noexcept {
       guard_against_exit([] { PyGILState_Ensure(); });
       state = PyEval_SaveThread();
     }
-    Kept(const Kept&) = delete;
-    Kept& operator=(const Kept&) = delete;
-    ~Kept() {
+    ThreadState(const ThreadState&) = delete;
+    ThreadState& operator=(const ThreadState&) = delete;
+    ~ThreadState() {
       if (Py_IsInitialized() == 0) return;
       guard_against_exit([this] {
         PyEval_RestoreThread(state);
@@ -84,7 +84,7 @@ void keep_thread_state() noexcept {
 
     PyThreadState* state;
   };
-  thread_local const Kept kept;
+  thread_local const ThreadState kept;
 }
 
 Status await(const Attempt& attempt, Timeout timeout) {
@@ -106,7 +106,7 @@ Status await(const Attempt& attempt, Timeout timeout) {
   return status;
 }
 
-void run_aside(std::function<void(std::stop_token)> work) {
+void run_interruptibly(std::function<void(std::stop_token)> work) {
   std::stop_source stop;
   const auto done =
       in_background([work = std::move(work), token = stop.get_token()] { work(token); });
@@ -127,14 +127,15 @@ void run_in_background(const std::function<void()>& job) noexcept {
   }
 }
 
-void run_or_leave(std::function<void()> job) noexcept {
+void run_detached(std::function<void()> job) noexcept {
   try {
     (void)in_background(std::move(job), nullptr)->wait(1s);
   } catch (...) {  // NOLINT(bugprone-empty-catch): no thread could be started
   }
 }
 
-void retire(const std::function<void()>& end, std::chrono::milliseconds timeout) noexcept {
+void destroy_in_background(const std::function<void()>& end,
+                           std::chrono::milliseconds timeout) noexcept {
   const WithoutGil others_run;
   try {
     (void)in_background(end)->wait(timeout);

@@ -83,11 +83,11 @@ Status await(const Attempt& attempt, Timeout timeout = std::nullopt);
 
 /// Runs `work` on a thread of its own, and waits as await() does. If that is interrupted, the
 /// token is stopped and the work is left to end by itself, so it must own all that it uses.
-void run_aside(std::function<void(std::stop_token)> work);
+void run_interruptibly(std::function<void(std::stop_token)> work);
 
 /// Runs `end` on a thread of its own, and waits for it no longer than `timeout`.
-void retire(const std::function<void()>& end,
-            std::chrono::milliseconds timeout = std::chrono::seconds(1)) noexcept;
+void destroy_in_background(const std::function<void()>& end,
+                           std::chrono::milliseconds timeout = std::chrono::seconds(1)) noexcept;
 
 /// Runs `job` on a new thread, which the interpreter's exit waits for. Once the exit has begun,
 /// runs it on this thread. It needs no GIL.
@@ -95,7 +95,7 @@ void run_in_background(const std::function<void()>& job) noexcept;
 
 /// Runs `job` on a thread of its own, and waits a second for it. The exit does not wait for it, so
 /// it may be one that never ends. It is called without the GIL.
-void run_or_leave(std::function<void()> job) noexcept;
+void run_detached(std::function<void()> job) noexcept;
 
 /// Owns an object whose destructor joins threads. A stuck thread cannot hold up Python, and a
 /// forked child never destroys the object.
@@ -117,7 +117,8 @@ class Threaded {
   template <class... Timeout>
   void end(Timeout... timeout) noexcept {
     T* const object = object_.release();
-    if (object != nullptr && origin_.is_here()) retire([object] { delete object; }, timeout...);
+    if (object != nullptr && origin_.is_here())
+      destroy_in_background([object] { delete object; }, timeout...);
   }
 
  private:

@@ -79,7 +79,10 @@ struct Executor {
                                 : ops::settled_stub(to_value(input)));
     }
     Result<ops::Stub> stub = Status::empty;
-    (void)await([&](const Wait& wait) { return (stub = stages->submit(call, wait)).status(); });
+    (void)await([&](const Wait& wait) {
+      stub = stages->submit(call, wait);
+      return stub.status();
+    });
     return to_python(*std::move(stub));
   }
 

@@ -16,6 +16,11 @@ Values rest_of_epoch(Loader& loader) {
   return values;
 }
 
+TEST_CASE("rows without images load in a build with or without the image libraries") {
+  Loader loader(DataSet::of_rows(Numbers(3)), {.shuffle = false});
+  CHECK(rest_of_epoch(loader) == Values{0, 1, 2});
+}
+
 TEST_CASE("a Loader goes on from its state, and from any place") {
   const auto negate = [](TensorRow& row, Random&) {
     row[0] = Tensor::scalar(-row[0].values<std::int64_t>()[0]);

@@ -93,6 +93,9 @@ def test_a_list_in_a_file_has_names_with_spaces_and_loses_no_label(tmp_path):
     assert [labels.tolist() for _, labels in penstock.Loader(tmp_path / "list.txt", **SMALL)] == [
         [0, 0]
     ]
+    (tmp_path / "list.csv").write_text("".join(f"a.jpg,{label}\n" for label in "0101?-"))
+    with pytest.raises(penstock.DataError, match="most labels are numbers"):
+        penstock.Loader(tmp_path / "list.csv")
     (tmp_path / "list.csv").write_text("IMG 1.jpg,\nIMG 2.jpg,1\n")
     with pytest.raises(penstock.DataError, match="line 2: '1' is a label"):
         penstock.Loader(tmp_path / "list.csv")

@@ -30,7 +30,7 @@ std::uint64_t content_hash(const CachePlace& place, const CachedFiles& files,
   Store::Lock hashing;
   std::optional<std::uint64_t> known;
   if_writable([&] {
-    stamp = CachePlace{place.where}.open({*files.stamp, true}, files.description);
+    stamp = CachePlace{place.where}.open({*files.stamp, /*is_stamp=*/true}, files.description);
     known = content_in(*stamp);
     if (known) return;
     hashing = stamp->store().lock(stop);

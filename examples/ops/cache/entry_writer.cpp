@@ -7,13 +7,14 @@
 namespace penstock::ops {
 
 EntryWriter::EntryWriter(Store& store) : store_(store) {
-  thread_.watch(hurry_, to_write_);  // in this order, since failing the queue releases flush()
+  thread_.watch(is_flush_requested_,
+                to_write_);  // in this order, since failing the queue releases flush()
   if (store.is_slow()) thread_.spawn("cache writer", [this] { gather(); });
 }
 
 EntryWriter::~EntryWriter() {
   to_write_.close();
-  hurry_.set();
+  is_flush_requested_.set();
   try {
     thread_.join();
   } catch (...) {  // NOLINT(bugprone-empty-catch): the rows were right, and only miss again
@@ -22,7 +23,7 @@ EntryWriter::~EntryWriter() {
 
 void EntryWriter::put(Store::Entry entry, Store::Owner owner) {
   if (is_full_ || !store_.is_slow()) return store({&entry, 1});
-  if (to_write_.full()) hurry_.set();
+  if (to_write_.full()) is_flush_requested_.set();
   if (to_write_.push({unwritten_.enter(), entry, std::move(owner)}) != Status::ok)
     throw Cancelled();
 }
@@ -30,10 +31,10 @@ void EntryWriter::put(Store::Entry entry, Store::Owner owner) {
 void EntryWriter::flush() {
   if (!unwritten_.is_zero()) {
     const std::shared_ptr<WaitPost> written = unwritten_.mark();
-    hurry_.set();
+    is_flush_requested_.set();
     (void)written->wait();
   }
-  (void)hurry_.wait(std::chrono::seconds(0));  // rethrows the thread's error
+  (void)is_flush_requested_.wait(std::chrono::seconds(0));  // rethrows the thread's error
 }
 
 void EntryWriter::store(std::span<const Store::Entry> entries) {
@@ -51,8 +52,9 @@ void EntryWriter::gather() {
       const std::size_t few = to_write_.capacity() / 2;
       const bool is_trickle = writes.size() < few && to_write_.size() < few;
       writes.clear();
-      if (is_trickle && !to_write_.is_closed()) (void)hurry_.wait(Store::time_to_gather);
-      hurry_.clear();
+      if (is_trickle && !to_write_.is_closed())
+        (void)is_flush_requested_.wait(Store::time_to_gather);
+      is_flush_requested_.clear();
     }
   } catch (...) {
     // Before the tickets are released, so that flush() sees the error.

@@ -43,7 +43,7 @@ class EntryWriter {
   std::atomic<bool> is_full_ = false;
   Tally unwritten_;
   Queue<Write> to_write_{4, Store::most_entries};
-  WaitPost hurry_;  // tells the thread to stop waiting for more entries
+  WaitPost is_flush_requested_;  // tells the thread to stop waiting for more entries
   TaskGroup thread_;
 };
 

@@ -119,14 +119,14 @@ Crop random_crop(Size size, Random& random, const CropOptions& options) noexcept
 }
 
 // Shrinking in the decoder is a cruder filter, so some of the shrinking is left to the resizer.
-double spare_for_centre(Size whole, ImageSize size, const CropOptions& options) noexcept {
+double most_shrink_for_centre(Size whole, ImageSize size, const CropOptions& options) noexcept {
   const double spare = std::min(real(whole.height) / (1.6 * real(size.height)),
                                 real(whole.width) / (1.6 * real(size.width)));
   if (!options.resize) return spare;
   return std::min(spare, real(std::min(whole.width, whole.height)) / (1.4 * real(*options.resize)));
 }
 
-double spare_for_random(Size whole, ImageSize size, const CropOptions& options) noexcept {
+double most_shrink_for_random(Size whole, ImageSize size, const CropOptions& options) noexcept {
   const double least = options.crop_scale.value_or(usual_scale).first;
   const double area = real(whole.width) * real(whole.height);
   const double short_side = real(std::min(whole.width, whole.height));

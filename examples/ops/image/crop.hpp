@@ -60,7 +60,7 @@ Rect draw_crop(Size size, Random& random, const CropOptions& options = {}) noexc
 Crop random_crop(Size size, Random& random, const CropOptions& options) noexcept;
 
 /// How many times smaller an image may be decoded, and still have enough pixels for any crop.
-double spare_for_centre(Size whole, ImageSize size, const CropOptions& options) noexcept;
-double spare_for_random(Size whole, ImageSize size, const CropOptions& options) noexcept;
+double most_shrink_for_centre(Size whole, ImageSize size, const CropOptions& options) noexcept;
+double most_shrink_for_random(Size whole, ImageSize size, const CropOptions& options) noexcept;
 
 }  // namespace penstock::ops

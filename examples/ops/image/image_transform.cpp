@@ -90,8 +90,8 @@ void ImageTransform::prepare(TensorRow& row) const {
         continue;
       }
       EncodedImage image(row[i].bytes());
-      prepared[i] =
-          image.decode_whole(image.shrink_up_to(spare_for_random(image.size(), size_, options_)));
+      prepared[i] = image.decode_whole(
+          image.shrink_up_to(most_shrink_for_random(image.size(), size_, options_)));
     }
   } catch (const BadRow&) {
     return;
@@ -122,8 +122,8 @@ ImageTransform::Taken ImageTransform::transform_image(Tensor& column, Random& ra
     return {crop, whole};
   }
   EncodedImage image(column.bytes());
-  const auto spare = augment_ ? spare_for_random : spare_for_centre;
-  const std::size_t shrink = image.shrink_up_to(spare(image.size(), size_, options_));
+  const auto most_shrink = augment_ ? most_shrink_for_random : most_shrink_for_centre;
+  const std::size_t shrink = image.shrink_up_to(most_shrink(image.size(), size_, options_));
   const Crop crop = augment_
                         ? random_crop(image.size(shrink), random, options_)
                         : centre_crop(image.size(), size_, options_, shrink, image.orientation());

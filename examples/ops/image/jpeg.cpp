@@ -48,9 +48,9 @@ class Jpeg final : public Codec {
   }
 
   Pixels read(std::size_t shrink, const Rect& part) override {
-    const bool has_ink = jpeg_.num_components == 4;
+    const bool is_cmyk = jpeg_.num_components == 4;
     const bool stays_grey = jpeg_.num_components == 1 && samples_ == Samples::stored;
-    jpeg_.out_color_space = has_ink ? JCS_CMYK : stays_grey ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_.out_color_space = is_cmyk ? JCS_CMYK : stays_grey ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_.scale_denom = static_cast<unsigned>(shrink);
     jpeg_start_decompress(&jpeg_);
     if (!has_every_scan()) throw cut_off();
@@ -73,7 +73,7 @@ class Jpeg final : public Codec {
       std::vector<std::uint8_t> last(Pixels::of(pixels_).stride);
       read_lines(last, 1);
     }
-    if (has_ink) pixels_ = without_ink(Pixels::of(pixels_));
+    if (is_cmyk) pixels_ = cmyk_to_rgb(Pixels::of(pixels_));
     return Pixels::of(pixels_).part({part.x - left, 0, part.width, part.height});
   }
 
@@ -104,14 +104,14 @@ class Jpeg final : public Codec {
 
   // Borrows the thread's cached decompressor. A new one queries the CPU's features, which is slow
   // in a virtual machine. Between files it drops only the tables that the next could inherit.
-  struct Loan {
-    Loan() {
+  struct PooledDecompressor {
+    PooledDecompressor() {
       if (!borrowed) borrowed = std::make_unique<Decompressor>();
       borrowed->may_be_cut_off = true;
     }
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan() {
+    PooledDecompressor(const PooledDecompressor&) = delete;
+    PooledDecompressor& operator=(const PooledDecompressor&) = delete;
+    ~PooledDecompressor() {
       jpeg_abort_decompress(borrowed.get());
       std::ranges::fill(borrowed->quant_tbl_ptrs, nullptr);
       std::ranges::fill(borrowed->dc_huff_tbl_ptrs, nullptr);
@@ -197,7 +197,7 @@ class Jpeg final : public Codec {
   }
 
   // CMYK to RGB. Files hold the inks inverted, as Photoshop writes them: 255 is no ink.
-  static Tensor without_ink(const Pixels& inks) {
+  static Tensor cmyk_to_rgb(const Pixels& inks) {
     Tensor image = new_image({inks.width, inks.height});
     const std::span<std::uint8_t> out = image.mutable_values<std::uint8_t>();
     for (std::size_t i = 0; i < out.size() / 3; ++i) {
@@ -209,7 +209,7 @@ class Jpeg final : public Codec {
   }
 
   Samples samples_;
-  Loan loan_;
+  PooledDecompressor loan_;
   Decompressor& jpeg_ = *loan_.borrowed;
   Tensor pixels_{DataType::uint8, {}};
 };

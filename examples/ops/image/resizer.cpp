@@ -146,8 +146,9 @@ Tensor Resizer::operator()(const Pixels& pixels, Window x, Window y, bool mirror
   const std::size_t wide = aligned(pixels.width);
   const std::size_t narrow = aligned(size_.width * 2) / 2;
   const std::size_t line = channels * narrow;
-  const Filter across = filter_for({true, pixels.width, channels * strip, x.start, x.length});
-  const Filter down = filter_for({false, pixels.height, line, y.start, y.length});
+  const Filter across =
+      filter_for({/*horizontal=*/true, pixels.width, channels * strip, x.start, x.length});
+  const Filter down = filter_for({/*horizontal=*/false, pixels.height, line, y.start, y.length});
   thread_local std::array<Scratch, 4> kept;
   Sample* const scratch = kept[0].at_least(std::max(scratch_for(*across), scratch_for(*down)));
   Sample* const planes = kept[1].at_least(strip * channels * wide);

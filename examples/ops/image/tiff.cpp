@@ -88,7 +88,8 @@ class TiffReader {
     std::uint32_t number = 0;
     for (std::size_t top = 0; top < size_.height; top += block.height) {
       for (std::size_t left = 0; left < size_.width; left += block.width) {
-        require(read_block(tiff_.get(), number++, samples.data(), std::ssize(samples)) >= 0);
+        require(read_block(tiff_.get(), number, samples.data(), std::ssize(samples)) >= 0);
+        ++number;
         const std::size_t width = std::min(block.width, size_.width - left);
         for (std::size_t y = 0; y < std::min(block.height, size_.height - top); ++y)
           unpack(&samples[y * stride], bits, {image->row(top + y) + left * bytes, width * bytes});
@@ -129,7 +130,10 @@ class TiffReader {
 
   // Samples of under 8 bits get a byte each.
   static void unpack(const std::uint8_t* in, std::size_t bits, std::span<std::uint8_t> out) {
-    if (bits >= 8) return (void)std::copy_n(in, out.size(), out.begin());
+    if (bits >= 8) {
+      std::copy_n(in, out.size(), out.begin());
+      return;
+    }
     for (std::size_t x = 0; x < out.size(); ++x) {
       const auto leading = static_cast<std::uint8_t>(in[x * bits / 8] << (x * bits % 8));
       out[x] = static_cast<std::uint8_t>(leading >> (8 - bits));

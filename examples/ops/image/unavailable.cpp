@@ -36,9 +36,7 @@ void write_contact_sheet(const std::filesystem::path& /*path*/, const Tensor& /*
 }
 
 Resizer::Resizer(Size size, Interpolation interpolation)
-    : size_(size), interpolation_(interpolation) {
-  throw no_images();
-}
+    : size_(size), interpolation_(interpolation) {}
 Tensor Resizer::operator()(const Pixels& /*pixels*/, Window /*x*/, Window /*y*/,
                            bool /*mirrored*/) const {
   throw no_images();

@@ -56,7 +56,7 @@ DeviceName DeviceName::parse(std::string_view text) {
   if (text == "cpu" || text == "cuda") return {text == "cuda"};
   if (text.starts_with(numbered)) {
     if (const auto index = whole_number<int>(text.substr(numbered.size())); index >= 0)
-      return {true, index};
+      return {.is_cuda = true, .index = index};
   }
   throw std::invalid_argument(formatted("the device '{}' is not cpu, cuda or cuda:N", text));
 }

@@ -41,8 +41,8 @@ std::optional<DeviceMemory::Stream> stream_for(bool is_on_gpu, std::optional<std
 }
 
 template <class Managed>
-struct Loan {
-  explicit Loan(Value lent) : value(std::move(lent)) {
+struct ExportedTensor {
+  explicit ExportedTensor(Value lent) : value(std::move(lent)) {
     const Tensor& tensor = value.tensor();
     const std::size_t rank = tensor.shape().rank();
     std::ranges::copy(tensor.shape().sizes(), shape.begin());
@@ -57,7 +57,7 @@ struct Loan {
         strides.data(),
         0};
     managed.manager_ctx = this;
-    managed.deleter = [](Managed* self) { delete static_cast<Loan*>(self->manager_ctx); };
+    managed.deleter = [](Managed* self) { delete static_cast<ExportedTensor*>(self->manager_ctx); };
   }
 
   Value value;
@@ -108,7 +108,7 @@ Managed* lend(const Value& value, const DlpackRequest& request) {
     throw CannotLend(
         "this GPU cannot allocate in stream order; take the tensor as it is, and copy that");
   if (stream) lent->device()->use_on(*stream);
-  auto loan = std::make_unique<Loan<Managed>>(*std::move(lent));
+  auto loan = std::make_unique<ExportedTensor<Managed>>(*std::move(lent));
   if constexpr (std::is_same_v<Managed, DLManagedTensorVersioned>) {
     loan->managed.version = {1, 0};
     loan->managed.flags = copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;

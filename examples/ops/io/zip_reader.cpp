@@ -27,8 +27,9 @@ class ZipReader final : public ArchiveReader {
   std::optional<Entry> next() override {
     member_.reset();
     if (std::cmp_equal(count_, zip_get_num_entries(zip_.get(), 0))) return std::nullopt;
-    if (zip_stat_index(zip_.get(), count_++, 0, &facts_) != 0)
+    if (zip_stat_index(zip_.get(), count_, 0, &facts_) != 0)
       throw unreadable(path_, zip_strerror(zip_.get()));
+    ++count_;
     std::string name = facts_.name;
     zip_uint8_t system = 0;
     zip_uint32_t attributes = 0;

@@ -65,15 +65,15 @@ void BatchLayout::make(const BatchOp& batches, std::span<const TensorRow> known,
   batches_ = &batches;
   schema_ = first.schema;
   first_id_ = first.id;
-  places_.clear();
+  layouts_.clear();
   info.schema = schema_->shared_from_this();
   info.ids.resize(info.rows);
   info.columns.clear();
   info.columns.reserve(first.size() + 1);
 
   for (std::size_t column = 0; column < first.size(); ++column) {
-    Place& place = places_.emplace_back(first[column].spec(), /*stride=*/0, /*is_normalized=*/false,
-                                        options.pad, first.id);
+    ColumnLayout& place = layouts_.emplace_back(first[column].spec(), /*stride=*/0,
+                                                /*is_normalized=*/false, options.pad, first.id);
     if (is_string(place.spec.type)) {
       info.strings.resize(first.size());
       info.strings[column].resize(info.rows);
@@ -116,15 +116,15 @@ void BatchLayout::make(const BatchOp& batches, std::span<const TensorRow> known,
 
 void BatchLayout::write(const TensorRow& row, std::size_t index,
                         std::span<const std::span<std::byte>> memory, BatchInfo& info) const {
-  if (row.size() != places_.size() ||
+  if (row.size() != layouts_.size() ||
       (row.schema != schema_ && row.schema->columns() != schema_->columns())) {
     refuse(row, first_id_,
            formatted("it has the columns ({}), and that ({})",
                      names_of_columns(*row.schema, row.size()),
-                     names_of_columns(*schema_, places_.size())));
+                     names_of_columns(*schema_, layouts_.size())));
   }
-  for (std::size_t column = 0; column < places_.size(); ++column) {
-    const Place& place = places_[column];
+  for (std::size_t column = 0; column < layouts_.size(); ++column) {
+    const ColumnLayout& place = layouts_[column];
     const Tensor& tensor = row[column];
     std::byte* const out = memory[column].data() + index * place.stride;
     if (is_string(place.spec.type) && tensor.type() == place.spec.type) {
@@ -143,7 +143,7 @@ void BatchLayout::write(const TensorRow& row, std::size_t index,
 }
 
 void BatchLayout::write_unequal(const TensorRow& row, std::size_t column, std::byte* out) const {
-  const Place& place = places_[column];
+  const ColumnLayout& place = layouts_[column];
   const Tensor& tensor = row[column];
   const bool is_paddable = can_pad_to(tensor.spec(), place.spec);
   if (!place.pad || !is_paddable) {
@@ -159,7 +159,7 @@ void BatchLayout::write_unequal(const TensorRow& row, std::size_t column, std::b
 }
 
 void BatchLayout::pad(const Tensor& tensor, std::size_t column, std::byte* out) const {
-  const Place& place = places_[column];
+  const ColumnLayout& place = layouts_[column];
   const std::optional<std::uint64_t> bits = place.pad_bits;
   if (!bits) {
     throw std::invalid_argument(formatted("the column {} is {}, and cannot be padded with {}",

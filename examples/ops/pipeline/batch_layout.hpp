@@ -28,7 +28,7 @@ class BatchLayout {
              BatchInfo& info) const;
 
  private:
-  struct Place {
+  struct ColumnLayout {
     TensorSpec spec;     // of a row, once it is padded
     std::size_t stride;  // its bytes in the batch
     bool is_normalized;
@@ -45,7 +45,7 @@ class BatchLayout {
   const BatchOp* batches_ = nullptr;
   const Schema* schema_ = nullptr;
   std::uint64_t first_id_ = 0;
-  std::vector<Place> places_;
+  std::vector<ColumnLayout> layouts_;
   std::vector<std::size_t> sizes_;
 };
 

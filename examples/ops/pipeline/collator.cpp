@@ -71,7 +71,8 @@ bool Collator::take(TensorRow& row) {
   }
   if (row.empty()) return true;
   if (open_->info.rows == open_->store.size()) open_->store.emplace_back();
-  std::swap(open_->store[open_->info.rows++], row);
+  std::swap(open_->store[open_->info.rows], row);
+  ++open_->info.rows;
   last_good_ = next_.position;
   return true;
 }

@@ -132,7 +132,8 @@ void Engine::unlocked(Lock& lock, Step step) {
   if (!is_waking_ && started_ - sleepers_.size() < pacer_.workers() && next_job() != Job::none) {
     is_waking_ = true;
     if (sleepers_.empty()) {
-      newcomer = static_cast<int>(started_++);
+      newcomer = static_cast<int>(started_);
+      ++started_;
     } else {
       sleeper = sleepers_.back();
       sleepers_.pop_back();

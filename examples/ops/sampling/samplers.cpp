@@ -77,7 +77,8 @@ WeightedSampler::WeightedSampler(std::vector<double> weights, std::uint64_t coun
 void WeightedSampler::fill(std::uint64_t epoch, std::uint64_t first,
                            std::span<std::uint64_t> ids) const {
   for (std::uint64_t& id : ids) {
-    const double draw = draws_at(seed_, epoch, first++).uniform();
+    const double draw = draws_at(seed_, epoch, first).uniform();
+    ++first;
     id = static_cast<std::uint64_t>(std::ranges::upper_bound(sums_, draw) - sums_.begin());
   }
 }

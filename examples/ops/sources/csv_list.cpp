@@ -25,8 +25,9 @@ char separator_of(std::string_view text) {
     std::size_t apart = 0;
     std::size_t together = 0;
     parse_csv(text, separator, [&](const CsvRecord& record) {
-      if (std::ranges::any_of(record.fields, names_an_image))
-        ++(record.fields.size() > 1 ? apart : together);
+      if (std::ranges::none_of(record.fields, names_an_image)) return true;
+      std::size_t& count = record.fields.size() > 1 ? apart : together;
+      ++count;
       return apart + together < 100;
     });
     if (apart > together) return separator;
@@ -83,7 +84,9 @@ class CsvList {
       return FileList::with_classes(paths_, labels_, {options_.classes});
     if (whole_numbers == all_labels_.size()) return {paths_, labels_as<std::int64_t>()};
     if (numbers == all_labels_.size()) return {paths_, labels_as<float>()};
-    if (2 * numbers > all_labels_.size()) {
+    const auto numbered_rows = std::ranges::count_if(
+        labels_, [](const std::string& label) { return number_in(label).has_value(); });
+    if (2 * numbers > all_labels_.size() || 2 * numbered_rows > std::ssize(labels_)) {
       const auto odd = std::ranges::find_if(
           all_labels_, [](const std::string& label) { return !number_in(label); });
       throw DataError(

@@ -55,7 +55,7 @@ class RowsByKey {
 
 }  // namespace
 
-WebDataset::Reading::Reading(const Field& field, Column& column) {
+WebDataset::FieldMatcher::FieldMatcher(const Field& field, Column& column) {
   constexpr std::string_view mask_prefix = "mask:";
   std::string_view list = field.extensions;
   const bool is_mask = list.starts_with(mask_prefix);
@@ -70,7 +70,7 @@ WebDataset::Reading::Reading(const Field& field, Column& column) {
   column = {field.name, type == DataType::uint8 ? role : Role::value};
 }
 
-bool WebDataset::Reading::matches(const std::string& extension) const {
+bool WebDataset::FieldMatcher::matches(const std::string& extension) const {
   if (extensions.empty()) return !extension.contains('.') && is_image_extension(extension);
   return std::ranges::contains(extensions, extension);
 }
@@ -81,7 +81,7 @@ WebDataset::WebDataset(const std::vector<std::filesystem::path>& shards,
   const std::vector<Field> usual{{"image", ""}, {"label", "cls"}};
   std::vector<Column> columns;
   for (const Field& field : fields.empty() ? usual : fields)
-    readings_.emplace_back(field, columns.emplace_back());
+    matchers_.emplace_back(field, columns.emplace_back());
   schema_ = std::make_shared<Schema>(std::move(columns));
 
   for (const std::filesystem::path& path : shards) shards_.push_back({path.string()});
@@ -131,19 +131,20 @@ void WebDataset::index(Shard& shard) {
     if (entry->is_folder || dot == std::string::npos || is_hidden(path)) continue;
     const std::string extension = lower_case(path.substr(dot + 1));
     const std::string key = path.substr(0, dot);
-    const bool is_wanted =
-        is_image_extension(extension) ||
-        std::ranges::any_of(readings_, [&](const Reading& one) { return one.matches(extension); });
+    const bool is_wanted = is_image_extension(extension) ||
+                           std::ranges::any_of(matchers_, [&](const FieldMatcher& one) {
+                             return one.matches(extension);
+                           });
     if (rows.add_file(key, path, is_wanted)) {
       shard.keys.add(key);
-      shard.extents.resize(shard.keys.size() * readings_.size());
+      shard.extents.resize(shard.keys.size() * matchers_.size());
     }
     std::optional<Extent> extent;
-    for (std::size_t column = 0; column < readings_.size(); ++column) {
-      if (!readings_[column].matches(extension)) continue;
-      const std::size_t place = rows.row_of(key) * readings_.size() + column;
+    for (std::size_t column = 0; column < matchers_.size(); ++column) {
+      if (!matchers_[column].matches(extension)) continue;
+      const std::size_t place = rows.row_of(key) * matchers_.size() + column;
       if (shard.extents[place].kind != Where::missing && !files.contains(path)) continue;
-      if (!extent) extent = entry->target ? Extent() : extent_of(*entry, readings_[column].type);
+      if (!extent) extent = entry->target ? Extent() : extent_of(*entry, matchers_[column].type);
       if (entry->target) links.emplace_back(place, *entry->target);
       shard.extents[place] = *extent;
       files[path] = *extent;
@@ -151,7 +152,7 @@ void WebDataset::index(Shard& shard) {
     if (!extent && is_image_extension(extension)) shard.passed_over = path;
   }
   for (const auto& [place, target] : links) {
-    const bool is_number = readings_[place % readings_.size()].type == DataType::int64;
+    const bool is_number = matchers_[place % matchers_.size()].type == DataType::int64;
     const Extent& extent = files[target];
     if (is_number == (extent.kind == Where::number)) shard.extents[place] = extent;
   }
@@ -160,20 +161,20 @@ void WebDataset::index(Shard& shard) {
 
 // The first .cls field gives the classes.
 void WebDataset::check_fields() {
-  for (std::size_t column = 0; column < readings_.size(); ++column) {
+  for (std::size_t column = 0; column < matchers_.size(); ++column) {
     bool is_there = false;
     std::set<std::int64_t> numbers;
     for (const Shard& shard : shards_) {
-      for (std::size_t place = column; place < shard.extents.size(); place += readings_.size()) {
+      for (std::size_t place = column; place < shard.extents.size(); place += matchers_.size()) {
         const Extent& extent = shard.extents[place];
         is_there = is_there || extent.kind != Extent::Kind::missing;
         if (extent.kind == Extent::Kind::number &&
-            std::ranges::contains(readings_[column].extensions, "cls"))
+            std::ranges::contains(matchers_[column].extensions, "cls"))
           numbers.insert(static_cast<std::int64_t>(extent.offset));
       }
     }
     if (!is_there) {
-      const std::string wanted = joined(readings_[column].extensions, std::identity(), " or .");
+      const std::string wanted = joined(matchers_[column].extensions, std::identity(), " or .");
       throw DataError(
           shards_[0].path,
           formatted("no row has {} file for the field {}; choose the fields",
@@ -200,8 +201,8 @@ void WebDataset::load(std::uint64_t id, TensorRow& row) const {
   using Where = Extent::Kind;
   const auto [shard, index] = find(id);
   Descriptor file;
-  for (std::size_t column = 0; column < readings_.size(); ++column) {
-    const Extent& extent = shard.extents[index * readings_.size() + column];
+  for (std::size_t column = 0; column < matchers_.size(); ++column) {
+    const Extent& extent = shard.extents[index * matchers_.size() + column];
     const auto fault = [&](const char* cause) {
       return BadRow(formatted("its {} {}", schema_->name_of(column), cause));
     };
@@ -218,7 +219,7 @@ void WebDataset::load(std::uint64_t id, TensorRow& row) const {
       case Where::spilled: break;
     }
     read_exactly(extent.kind == Where::spilled ? spill_->descriptor() : file.number, extent.offset,
-                 row.emplace_back(readings_[column].type, Shape{extent.size}).mutable_bytes());
+                 row.emplace_back(matchers_[column].type, Shape{extent.size}).mutable_bytes());
   }
 }
 

@@ -45,8 +45,8 @@ class WebDataset final : public Source {
   const Findings& findings() const noexcept { return findings_; }
 
  private:
-  struct Reading {
-    Reading(const Field& field, Column& column);
+  struct FieldMatcher {
+    FieldMatcher(const Field& field, Column& column);
     bool matches(const std::string& extension) const;
 
     std::vector<std::string> extensions;  // empty to match any image extension
@@ -75,7 +75,7 @@ class WebDataset final : public Source {
   std::pair<const Shard&, std::size_t> find(std::uint64_t id) const;
 
   std::shared_ptr<const Schema> schema_;
-  std::vector<Reading> readings_;
+  std::vector<FieldMatcher> matchers_;
   std::vector<Shard> shards_;
   std::shared_ptr<SpillFile> spill_ = std::make_shared<SpillFile>();
   Findings findings_;

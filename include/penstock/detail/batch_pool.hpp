@@ -331,7 +331,8 @@ class BatchPool {
     {
       const std::lock_guard guard(lock_);
       for (auto next = queued_.begin(); next != queued_.end();) {
-        const Handle cell = next++;
+        const Handle cell = next;
+        ++next;
         if (cell->state == Cell::State::committed) cells.splice(cells.end(), queued_, cell);
       }
       publish();

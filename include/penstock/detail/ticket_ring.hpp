@@ -225,8 +225,9 @@ class TicketRing {
     const std::uint64_t end = counter(Side::pushes).issued_until.load(relaxed);
     for (std::size_t from_front = 0; ticket < end; ++ticket) {
       Cell* const cell = cell_of(ticket);
-      if (cell->stamp.load(relaxed) == 2 * ticket + 1)
-        move_out(from_front++, offset(cell, item_offset_));
+      if (cell->stamp.load(relaxed) != 2 * ticket + 1) continue;
+      move_out(from_front, offset(cell, item_offset_));
+      ++from_front;
     }
   }
 

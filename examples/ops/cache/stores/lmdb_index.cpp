@@ -40,7 +40,7 @@ struct Tree {
 };
 
 // LMDB's meta page. Pages 0 and 1 each hold one, and the newer has the trees' current roots.
-struct Head {
+struct MetaPage {
   std::uint32_t magic, version;
   Number address, map_size;
   Tree free_list, table;
@@ -95,7 +95,8 @@ void read_at(int file, Number offset, std::span<std::byte> out) {
 // Walks the trees and claims each page once, which rules out cycles and pages with two uses.
 class Walk {
  public:
-  Walk(int file, Geometry geometry, const Head& head, const std::function<void(LmdbValue)>& found)
+  Walk(int file, Geometry geometry, const MetaPage& head,
+       const std::function<void(LmdbValue)>& found)
       : file_(file), geometry_(geometry), head_(head), found_(found), used_(head.last_page + 1) {
     claim(0, 2);
   }
@@ -161,7 +162,10 @@ class Walk {
       spans.emplace_back(start, end + end % 2);
     }
     std::ranges::sort(spans);
-    for (const auto& [start, end] : spans) require(std::exchange(filled, end) == start);
+    for (const auto& [start, end] : spans) {
+      require(start == filled);
+      filled = end;
+    }
     require(filled == bytes.size());
     return nodes;
   }
@@ -176,7 +180,7 @@ class Walk {
       require(node.size <= rest.size());
       if (is_free_list_) free_pages(rest.first(node.size));
     } else {
-      place.offset = own_pages(node.size, rest) + geometry_.header_size;
+      place.offset = claim_overflow_pages(node.size, rest) + geometry_.header_size;
       length = (geometry_.is_1_0 ? 3 : 1) * sizeof(Number);
     }
     if (found_ && !is_free_list_) found_(place);
@@ -185,7 +189,7 @@ class Walk {
 
   // Claims a large value's overflow pages, and returns the first one's offset. `reference` has that
   // page's number and, from LMDB 1.0, a transaction and a page count.
-  Number own_pages(std::size_t size, Bytes reference) {
+  Number claim_overflow_pages(std::size_t size, Bytes reference) {
     const auto first = at<Number>(reference, 0);
     Number pages = geometry_.pages_for(size);
     claim(first, pages);
@@ -211,7 +215,8 @@ class Walk {
     Number before = none;
     for (Number i = 0, count = at<Number>(list, 0); i < count; ++i) {
       const auto number = at<Number>(list, (i + 1) * sizeof(Number));
-      require(number < std::exchange(before, number));
+      require(number < before);
+      before = number;
       claim(number, 1);
     }
   }
@@ -219,7 +224,7 @@ class Walk {
   int file_;
   Number size_ = file_size(file_);
   Geometry geometry_;
-  const Head& head_;
+  const MetaPage& head_;
   const std::function<void(LmdbValue)>& found_;
   std::vector<bool> used_;
   bool is_free_list_ = false;
@@ -229,7 +234,7 @@ class Walk {
 
 LmdbFormat lmdb_format_of(int file, LmdbFormat otherwise) {
   for (const LmdbFormat format : {LmdbFormat::of_0_9, LmdbFormat::of_1_0}) {
-    Head head{};
+    MetaPage head{};
     const auto offset = static_cast<off_t>(Geometry(format).header_size);
     if (::pread(file, &head, sizeof head, offset) > 0 && head.magic == lmdb_magic &&
         head.version == std::to_underlying(format))
@@ -241,9 +246,9 @@ LmdbFormat lmdb_format_of(int file, LmdbFormat otherwise) {
 void check_lmdb_index(int file, LmdbFormat format, const std::function<void(LmdbValue)>& found) {
   if (file_size(file) == 0) return;
   const Geometry geometry(format);
-  std::array<Head, 2> heads{};
+  std::array<MetaPage, 2> heads{};
   for (Number page = 0; page < heads.size(); ++page) {
-    Head& head = heads[page];
+    MetaPage& head = heads[page];
     read_at(file, page * geometry.page_size + geometry.header_size,
             std::as_writable_bytes(std::span(&head, 1)));
     require(head.magic == lmdb_magic && head.free_list.page_size == geometry.page_size &&
@@ -253,7 +258,7 @@ void check_lmdb_index(int file, LmdbFormat format, const std::function<void(Lmdb
     require(head.last_page / 2 <= file_size(file) / geometry.page_size, "its file is cut short");
   }
   const Number newest = std::max(heads[0].transaction, heads[1].transaction);
-  const Head& head = heads[newest % 2];
+  const MetaPage& head = heads[newest % 2];
   require(head.transaction == newest &&
           (newest == 0 || heads[0].transaction != heads[1].transaction));
   Walk walk(file, geometry, head, found);

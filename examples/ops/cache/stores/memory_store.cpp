@@ -34,9 +34,9 @@ class MemoryStore final : public Store {
   ~MemoryStore() override { ::munmap(memory_, budget_ + 1); }
 
   void get(std::span<const std::uint64_t> numbers, const Found& found) override {
-    const std::vector<std::optional<Place>> places = places_of(numbers);
+    const std::vector<std::optional<Location>> places = places_of(numbers);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-      const std::optional<Place>& place = places[i];
+      const std::optional<Location>& place = places[i];
       if (!place) continue;
       if (!place->spilled) {
         found(i, {memory_ + place->offset, place->size}, nullptr);
@@ -49,7 +49,7 @@ class MemoryStore final : public Store {
 
   bool put(std::span<const Entry> entries) override {
     for (const auto& [number, bytes] : entries) {
-      const std::optional<Place> place = write(bytes);
+      const std::optional<Location> place = write(bytes);
       if (!place) return false;
       const std::lock_guard lock(indexing_);
       pages_[number / page][number % page] = place;
@@ -72,7 +72,7 @@ class MemoryStore final : public Store {
   std::string name() const override { return "memory"; }
 
  private:
-  struct Place {
+  struct Location {
     std::uint64_t offset;
     std::size_t size;
     bool spilled;
@@ -82,14 +82,14 @@ class MemoryStore final : public Store {
   static constexpr std::size_t alignment = 64, index_cost = 64, page = 512;
 
   // Looks up all the numbers at once, so that the CPU cache misses of scattered rows overlap.
-  std::vector<std::optional<Place>> places_of(std::span<const std::uint64_t> numbers) {
-    std::vector<std::optional<Place>> places(numbers.size());
+  std::vector<std::optional<Location>> places_of(std::span<const std::uint64_t> numbers) {
+    std::vector<std::optional<Location>> places(numbers.size());
     const std::shared_lock lock(indexing_);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       if (const auto found = pages_.find(numbers[i] / page); found != pages_.end())
         places[i] = found->second[numbers[i] % page];
     }
-    for (const std::optional<Place>& place : places) {
+    for (const std::optional<Location>& place : places) {
       if (!place || place->spilled || place->size == 0) continue;
       // Where an entry's first and last columns are described.
       __builtin_prefetch(memory_ + place->offset);
@@ -98,7 +98,7 @@ class MemoryStore final : public Store {
     return places;
   }
 
-  std::optional<Place> write(Bytes bytes) {
+  std::optional<Location> write(Bytes bytes) {
     const std::size_t size = (bytes.size() + alignment - 1) / alignment * alignment;
     std::unique_lock lock(allocating_);
     const bool fits = charged_ + size + index_cost <= budget_;
@@ -110,11 +110,11 @@ class MemoryStore final : public Store {
     lock.unlock();
     if (fits) {
       std::ranges::copy(bytes, memory_ + offset);
-      return Place{offset, bytes.size(), false};
+      return Location{offset, bytes.size(), /*spilled=*/false};
     }
     if (!spill_) return std::nullopt;
     return spill_->append(bytes).transform(
-        [&](std::uint64_t spilled) { return Place{spilled, bytes.size(), true}; });
+        [&](std::uint64_t spilled) { return Location{spilled, bytes.size(), /*spilled=*/true}; });
   }
 
   const std::uint64_t budget_;
@@ -127,7 +127,7 @@ class MemoryStore final : public Store {
 
   // Numbers are mostly dense, so this map is small enough to stay in the processor's cache.
   std::shared_mutex indexing_;
-  std::unordered_map<std::uint64_t, std::array<std::optional<Place>, page>> pages_;
+  std::unordered_map<std::uint64_t, std::array<std::optional<Location>, page>> pages_;
 };
 
 }  // namespace

@@ -24,12 +24,12 @@ class Lease {
   Lease(Valkey& server, const std::string& label, milliseconds length, const std::stop_token& stop)
       : server_(server),
         key_(label + ":builder"),
-        bell_(label + ":bell"),
+        wakeup_key_(label + ":bell"),
         length_(std::to_string(length.count())) {
     for (;;) {
       const Reply taken = server.run({"SET", key_, holder_, "NX", "PX", length_});
       if (taken->type != REDIS_REPLY_NIL) break;
-      server.run({"BLPOP", bell_, stop.stop_possible() ? "0.1" : "1"});
+      server.run({"BLPOP", wakeup_key_, stop.stop_possible() ? "0.1" : "1"});
       if (stop.stop_requested()) throw Cancelled();
     }
     heartbeat_.spawn("cache lease", [this, length](const std::stop_token& done) {
@@ -52,11 +52,11 @@ class Lease {
  private:
   void if_held(const std::string& action) {
     const std::string script = "if redis.call('GET', KEYS[1]) == ARGV[1] then " + action + " end";
-    server_.run({"EVAL", script, "2", key_, bell_, holder_, length_});
+    server_.run({"EVAL", script, "2", key_, wakeup_key_, holder_, length_});
   }
 
   Valkey& server_;
-  const std::string key_, bell_, length_;
+  const std::string key_, wakeup_key_, length_;
   const std::string holder_ = formatted("{}-{}", std::random_device()(), std::random_device()());
   TaskGroup heartbeat_;
 };
@@ -69,8 +69,10 @@ class ValkeyStore final : public Store {
   void get(std::span<const std::uint64_t> numbers, const Found& found) override {
     std::vector<std::string> keys(numbers.size());
     std::vector<Command> commands(numbers.size());
-    for (std::size_t i = 0; i < numbers.size(); ++i)
-      commands[i] = {"GET", keys[i] = key_of(numbers[i])};
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      keys[i] = key_of(numbers[i]);
+      commands[i] = {"GET", keys[i]};
+    }
     server_.run(commands, [&](std::size_t index, Reply reply) {
       if (reply->type != REDIS_REPLY_STRING) return;
       const Bytes bytes = std::as_bytes(std::span(reply->str, reply->len));
@@ -83,9 +85,8 @@ class ValkeyStore final : public Store {
     std::vector<Command> commands(entries.size());
     for (std::size_t i = 0; i < entries.size(); ++i) {
       const auto& [number, bytes] = entries[i];
-      commands[i] = {"SET",
-                     keys[i] = key_of(number),
-                     {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
+      keys[i] = key_of(number);
+      commands[i] = {"SET", keys[i], {reinterpret_cast<const char*>(bytes.data()), bytes.size()}};
     }
     server_.run(commands, [](std::size_t, const Reply&) {});
     return true;

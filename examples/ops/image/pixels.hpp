@@ -20,7 +20,7 @@ struct Rect {
 
 /// Throws std::invalid_argument for a shape that can only be channels x height x width.
 inline void require_channels_last(const TensorSpec& image) {
-  if (image.shape.rank() != 3 || image.shape[0] > 4 || image.shape[2] <= 4) return;
+  if (image.shape.rank() != 3 || image.shape[0] > 4 || image.shape[2] <= 16) return;
   throw std::invalid_argument("an image has its channels last, unlike " + to_string(image));
 }
 

@@ -17,6 +17,8 @@ catch_main_dep = dependency('catch2-with-main', kwargs: catch_options)
 python = import('python').find_installation()
 minutes = 60
 is_linux = host_machine.system() == 'linux'
+# For tests of code that is compiled elsewhere, or whose timing the GPU decides.
+unoptimized = unity + {'optimization': '0'}
 conformance = files('data_queue/conformance_test.cpp')
 
 # The library, on each way of sleeping.
@@ -53,7 +55,7 @@ subdir('headers')
 test(
   'reference',
   executable('test-reference', 'lib/linearizability_test.cpp', 'lib/reference_test.cpp', override_options: unity, dependencies: [penstock_dep, catch_main_dep]),
-  suite: 'library',
+  suite: ['library', 'reference'],
   timeout: 5 * minutes,
 )
 
@@ -106,7 +108,7 @@ simulated = executable(
   'cuda/simulated.cpp',
   'cuda/streams_test.cpp',
   cpp_args: cuda_rig,
-  override_options: unity,
+  override_options: unoptimized,
   dependencies: [simulated_cuda_dep, dlpack_needs, catch_main_dep],
 )
 test('cuda-simulated', simulated, suite: 'library', timeout: 5 * minutes)
@@ -130,7 +132,7 @@ test(
     'cuda/real.cpp',
     'cuda/streams_test.cpp',
     cpp_args: cuda_rig,
-    override_options: unity,
+    override_options: unoptimized,
     dependencies: [has_dlpack ? ops_cuda_dep : penstock_cuda_dep, dlpack_needs, catch_dep],
   ),
   timeout: 5 * minutes,
@@ -153,7 +155,7 @@ test(
     'ops/sampler_test.cpp',
     'ops/samplers_test.cpp',
     'ops/tensor_test.cpp',
-    override_options: unity,
+    override_options: unoptimized,
     dependencies: [ops_dep, ops_needs, catch_main_dep],
   ),
   timeout: 5 * minutes,
@@ -161,7 +163,7 @@ test(
 
 test(
   'stubs',
-  executable('test-stubs', 'ops/executor_test.cpp', 'ops/stub_test.cpp', override_options: unity, dependencies: [ops_dep, catch_main_dep]),
+  executable('test-stubs', 'ops/executor_test.cpp', 'ops/stub_test.cpp', override_options: unoptimized, dependencies: [ops_dep, catch_main_dep]),
   timeout: 5 * minutes,
 )
 
@@ -178,7 +180,6 @@ foreach name, interpreter : feed_tests
     args: [files('feed' / name + '_test.py'), '--verbose'],
     env: {'PENSTOCK_FEED': feed.found() ? feed.full_path() : '', 'PYTHONDONTWRITEBYTECODE': '1', 'PENSTOCK_SANITIZERS': get_option('b_sanitize')},
     depends: feed,
-    suite: name in ['images', 'lists'] ? ['formats'] : [],
     priority: name == 'cache' ? 1 : 0, # it is long, and mostly sleeps
     timeout: 5 * minutes,
   )
@@ -192,6 +193,7 @@ programs += executable(
   'gpu',
   '../examples/basics/gpu.cpp',
   'cuda/simulated_add_up.cpp',
+  override_options: ['optimization=0'],
   dependencies: simulated_cuda_dep,
 )
 test('docs', python, args: [files('docs_test.py'), programs], suite: 'docs', timeout: 5 * minutes)

@@ -8,7 +8,8 @@ if host_machine.system() == 'linux'
 endif
 foreach name, needs : programs
   if needs.found()
-    basics += {name: executable(name, name + '.cpp', dependencies: [penstock_dep, needs])}
+    # They do next to no work, and compile much more quickly without optimisation.
+    basics += {name: executable(name, name + '.cpp', override_options: ['optimization=0'], dependencies: [penstock_dep, needs])}
   endif
 endforeach
 

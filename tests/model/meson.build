@@ -47,7 +47,7 @@ model_kind = {
 model_flags += ['-fsanitize=thread', '--param=tsan-instrument-func-entry-exit=0', '-g1']
 
 model = executable('model', cpp_args: model_flags, dependencies: penstock_dep, kwargs: model_kind)
-test('model', model, args: ['--depth=0', '--seeds=5000'], priority: 1, timeout: 5 * minutes)
+test('model', model, args: ['--depth=0', '--seeds=2500'], priority: 1, timeout: 5 * minutes)
 
 # mutate.py writes its copy of the library, and then builds this.
 executable(

@@ -19,7 +19,7 @@ simulated_module = host_python.extension_module(
   '_core',
   gpu_source,
   simulated_kernel,
-  override_options: unity,
+  override_options: unoptimized,
   dependencies: python_needs + [simulated_cuda_dep],
   kwargs: module_kind,
 )

@@ -1,4 +1,4 @@
-"""Makes the tables and the chart of docs/performance.md from runs of ./dev bench.
+"""Makes tables, and the chart of docs/performance.md, from runs of ./dev bench.
 
 usage: report.py CHART.svg RUN.json...       Each figure is the median over the runs.
 """

@@ -101,7 +101,8 @@ def absolute(name: str, path: Path, folder: bytes) -> bytes:
 
 def _paths_in(data: Any) -> list[bytes]:
     """Empty unless the data is a list, or an array of one axis, of names."""
-    is_array = getattr(data, "ndim", None) == 1 and getattr(data.dtype, "kind", None) in ("U", "O")
+    kind = getattr(getattr(data, "dtype", None), "kind", None)
+    is_array = kind in ("U", "O") and getattr(data, "ndim", None) == 1
     if not isinstance(data, list | tuple) and not is_array:
         return []
     is_paths = all(isinstance(one, str | os.PathLike) for one in data)

@@ -19,6 +19,8 @@ minutes = 60
 is_linux = host_machine.system() == 'linux'
 # For tests of code that is compiled elsewhere, or whose timing the GPU decides.
 unoptimized = unity + {'optimization': '0'}
+# The library's own tests are always optimised, since reordering is what shows a missing ordering.
+optimized = unity + (get_option('optimization') == '0' and get_option('b_sanitize') == 'none' ? {'optimization': '1'} : {})
 conformance = files('data_queue/conformance_test.cpp')
 
 # The library, on each way of sleeping.
@@ -42,11 +44,11 @@ foreach name, flags : {'lib': []} + (is_linux ? {'lib-portable': ['-DPENSTOCK_PO
     'lib/vocabulary_test.cpp',
     'lib/wait_post_test.cpp',
     'support/allocations.cpp',
-    override_options: unity,
+    override_options: optimized,
     cpp_args: flags + ['-UNDEBUG', '-DPENSTOCK_TEST_RIG="data_queue/host_rig.hpp"'],
     dependencies: [penstock_dep, catch_main_dep],
   )
-  test(name, program, suite: ['library'] + (flags.length() == 0 ? [] : ['fallbacks']), timeout: 5 * minutes)
+  test(name, program, suite: ['library'] + (flags.length() == 0 ? [] : ['portable']), timeout: 5 * minutes)
 endforeach
 
 subdir('headers')
@@ -55,13 +57,13 @@ subdir('headers')
 test(
   'reference',
   executable('test-reference', 'lib/linearizability_test.cpp', 'lib/reference_test.cpp', override_options: unity, dependencies: [penstock_dep, catch_main_dep]),
-  suite: ['library', 'reference'],
+  suite: 'library',
   timeout: 5 * minutes,
 )
 
 # Under faults, which these tests make with signals and seccomp.
 if is_linux
-  traffic = static_library('traffic', 'support/traffic.cpp', dependencies: penstock_dep)
+  traffic = static_library('traffic', 'support/traffic.cpp', override_options: optimized, dependencies: penstock_dep)
   faults = executable(
     'test-faults',
     'lib/faults_test.cpp',
@@ -78,7 +80,7 @@ if is_linux
       'faults-without-membarrier',
       executable('without-membarrier', 'support/without_membarrier.cpp'),
       args: faults,
-      suite: ['library', 'fallbacks'],
+      suite: 'library',
       timeout: 5 * minutes,
     )
   endif

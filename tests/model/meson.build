@@ -14,7 +14,7 @@ checker = static_library(
   'checker',
   'checker/relacy.cpp',
   cpp_args: ['-U_FORTIFY_SOURCE', '-fno-semantic-interposition'], # its threads longjmp between stacks
-  override_options: ['cpp_std=c++14'],
+  override_options: ['cpp_std=c++14', 'optimization=2'],
 )
 
 model_flags = ['-DPENSTOCK_SYSTEM_HEADER="system_model.hpp"', '-DNDEBUG']

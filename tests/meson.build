@@ -160,12 +160,14 @@ test(
     override_options: unoptimized,
     dependencies: [ops_dep, ops_needs, catch_main_dep],
   ),
+  suite: 'ops',
   timeout: 5 * minutes,
 )
 
 test(
   'stubs',
   executable('test-stubs', 'ops/executor_test.cpp', 'ops/stub_test.cpp', override_options: unoptimized, dependencies: [ops_dep, catch_main_dep]),
+  suite: 'ops',
   timeout: 5 * minutes,
 )
 
@@ -182,6 +184,7 @@ foreach name, interpreter : feed_tests
     args: [files('feed' / name + '_test.py'), '--verbose'],
     env: {'PENSTOCK_FEED': feed.found() ? feed.full_path() : '', 'PYTHONDONTWRITEBYTECODE': '1', 'PENSTOCK_SANITIZERS': get_option('b_sanitize')},
     depends: feed,
+    suite: name in ['idx', 'images', 'lists'] ? ['ops'] : [],
     priority: name == 'cache' ? 1 : 0, # it is long, and mostly sleeps
     timeout: 5 * minutes,
   )

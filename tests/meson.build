@@ -190,9 +190,15 @@ foreach name, interpreter : feed_tests
   )
 endforeach
 
+recipe_names = ['batching', 'coroutines', 'ordered_map', 'queue', 'select', 'source', 'worker_pool']
 programs = []
+other_programs = []
 foreach name, program : basics
-  programs += program
+  if name in recipe_names
+    programs += program
+  else
+    other_programs += program
+  endif
 endforeach
 programs += executable(
   'gpu',
@@ -202,6 +208,7 @@ programs += executable(
   dependencies: simulated_cuda_dep,
 )
 test('docs', python, args: [files('docs_test.py'), programs], suite: 'docs', timeout: 5 * minutes)
+test('examples', python, args: [files('docs_test.py'), other_programs], suite: 'docs', timeout: 5 * minutes)
 
 test('layers', python, args: files('layers_test.py'), suite: 'docs')
 

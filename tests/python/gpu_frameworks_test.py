@@ -36,6 +36,10 @@ def idx_folder(case, rows, side):
     return folder
 
 
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+
 def late_copies(tensors):
     torch.cuda._sleep(LAG)
     return [tensor.clone() for tensor in tensors]
@@ -170,14 +174,17 @@ class AMemoryBudget(unittest.TestCase):
         folder = idx_folder(self, 900, 224)
         free = torch.cuda.mem_get_info()[0]
         loader = penstock.Loader(folder, 256, augment=True, normalize=True, device="cuda")
+        resident = resident_bytes()
         for steps in (4, 2, 4, 4):
             for step, _ in enumerate(loader):
                 time.sleep(0.1)
                 if step == steps:
                     break
         used = free - torch.cuda.mem_get_info()[0]
-        print(f"{used / 1e6:.0f} MB of GPU memory")
+        on_host = resident_bytes() - resident  # the pinned memory is part of it
+        print(f"{used / 1e6:.0f} MB of GPU memory, {on_host / 1e6:.0f} MB more on the host")
         self.assertLess(used, 400e6)
+        self.assertLess(on_host, 400e6)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ void add_contests() {
          way(by_commit, one),
          {{"pinned", way(by_pinned_copies, one), !is_small},
           {"hand-over", way(by_hand_over, one), is_small},
+          {"hand-over on two threads", way(by_hand_over_between_threads, one), false},
           {"penstock on one thread", way(by_commit_alone, one), false}}});
   }
   for (const Batches one : shapes) {

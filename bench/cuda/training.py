@@ -115,6 +115,8 @@ def from_data_loader(folder: Path, decoder: str, workers: int) -> Iterator[Batch
 def compare(folder: Path, turns: int) -> None:
     cores = len(os.sched_getaffinity(0))
     trainer = Trainer()
+    # While cuDNN tunes itself, the first loader would get far ahead and seem faster than it is.
+    trainer.images_a_second(resident(folder))
     peers = {
         f"DataLoader, {decoder}, {workers} workers": partial(
             from_data_loader, folder, decoder, workers

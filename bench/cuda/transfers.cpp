@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -52,6 +53,18 @@ struct HandOver {
       for (cudaEvent_t& event : *events)
         cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
     }
+  }
+
+  void send(std::size_t slot, std::byte* to, const std::byte* from, std::size_t bytes) const {
+    while (cudaEventQuery(used[slot]) == cudaErrorNotReady) {
+    }
+    cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, copy_stream));
+    cuda(cudaEventRecord(copied[slot], copy_stream));
+  }
+
+  void receive(std::size_t slot, cudaStream_t stream) const {
+    cuda(cudaStreamWaitEvent(stream, copied[slot], 0));
+    cuda(cudaEventRecord(used[slot], stream));
   }
 
   cudaStream_t copy_stream = nullptr;
@@ -164,14 +177,33 @@ double by_hand_over(Batches batches, std::size_t count) {
     for (std::size_t i = 0; i < count; ++i) {
       const std::size_t slot = i % slots;
       const std::size_t at = offset_of(slot, batches);
-      while (cudaEventQuery(parts.used[slot]) == cudaErrorNotReady) {
-      }
-      cuda(cudaMemcpyAsync(all.device + at, all.pinned + at, batches.bytes, cudaMemcpyHostToDevice,
-                           parts.copy_stream));
-      cuda(cudaEventRecord(parts.copied[slot], parts.copy_stream));
-      cuda(cudaStreamWaitEvent(all.stream, parts.copied[slot], 0));
-      cuda(cudaEventRecord(parts.used[slot], all.stream));
+      parts.send(slot, all.device + at, all.pinned + at, batches.bytes);
+      parts.receive(slot, all.stream);
     }
+  });
+}
+
+double by_hand_over_between_threads(Batches batches, std::size_t count) {
+  static const HandOver parts;
+  return timed(batches, [&](const Memory& all) {
+    alignas(128) std::atomic<std::size_t> sent = 0;
+    alignas(128) std::atomic<std::size_t> received = 0;
+    race(2, [&](std::size_t me) {
+      for (std::size_t i = 0; i < count; ++i) {
+        const std::size_t at = offset_of(i % slots, batches);
+        if (me == 0) {
+          while (i >= received.load(std::memory_order_acquire) + slots) {
+          }
+          parts.send(i % slots, all.device + at, all.pinned + at, batches.bytes);
+          sent.store(i + 1, std::memory_order_release);
+        } else {
+          while (i >= sent.load(std::memory_order_acquire)) {
+          }
+          parts.receive(i % slots, all.stream);
+          received.store(i + 1, std::memory_order_release);
+        }
+      }
+    });
   });
 }
 

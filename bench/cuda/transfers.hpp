@@ -27,6 +27,9 @@ double by_pinned_copies(Batches batches, std::size_t count);
 /// stream's wait and its event, and queries before reuse. It spins.
 double by_hand_over(Batches batches, std::size_t count);
 
+/// The hand-over with its producer and consumer on two threads, which spin for each other.
+double by_hand_over_between_threads(Batches batches, std::size_t count);
+
 double by_pageable_copies(Batches batches, std::size_t count);
 
 /// A queue of two that copies each column, makes an event for each batch, and waits on the host.

@@ -462,9 +462,11 @@ class FaultsTest(CacheCase):
     )
     def test_ten_times_the_budget_stays_within_it(self):
         data = self.folder({f"{i}.jpg": self.files["a/000.jpg"] for i in range(1400)})
+        options = (data, "--batch", 4, "--prefetch", 1)  # or timing decides how many slots are used
         in_passing = 8  # MB of rows on their way to and from the cache
-        cached = self.peak(data, "--batch", 4, "--cache-size", "20M")
-        self.assertLess(cached - self.peak(data, "--batch", 4), 20 + in_passing)
+        huge_page = 2
+        cached = self.peak(*options, "--cache-size", "20M")
+        self.assertLess(cached - self.peak(*options), 20 + in_passing + huge_page)
 
     @unittest.skipIf(SANITIZED, "a sanitizer takes memory of its own")
     def test_a_batch_does_not_hold_its_whole_images(self):

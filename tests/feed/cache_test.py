@@ -464,9 +464,9 @@ class FaultsTest(CacheCase):
         data = self.folder({f"{i}.jpg": self.files["a/000.jpg"] for i in range(1400)})
         options = (data, "--batch", 4, "--prefetch", 1)  # or timing decides how many slots are used
         in_passing = 8  # MB of rows on their way to and from the cache
-        huge_page = 2
+        noise = 2  # an unoptimised build on a busy machine comes close to the limit without it
         cached = self.peak(*options, "--cache-size", "20M")
-        self.assertLess(cached - self.peak(*options), 20 + in_passing + huge_page)
+        self.assertLess(cached - self.peak(*options), 20 + in_passing + noise)
 
     @unittest.skipIf(SANITIZED, "a sanitizer takes memory of its own")
     def test_a_batch_does_not_hold_its_whole_images(self):
